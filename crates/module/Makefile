@@ -1,0 +1,35 @@
+# Builds the loadable module for the server of PG_CONFIG, and installs it there.
+# This does not use PGXS, which would need the compiler that built that server.
+#
+# Paths reach the shell through the environment, so any character may be in them.
+
+PG_CONFIG ?= pg_config
+CARGO ?= cargo
+CARGO_TARGET_DIR ?= ../../target
+export PG_CONFIG CARGO_TARGET_DIR DESTDIR
+
+built = "$$CARGO_TARGET_DIR/server/libpg_amapi_module.so"
+pkglibdir = "$$DESTDIR$$("$$PG_CONFIG" --pkglibdir)"
+extensiondir = "$$DESTDIR$$("$$PG_CONFIG" --sharedir)/extension"
+data = pg_amapi.control pg_amapi--1.0.sql
+
+.PHONY: all install install-built uninstall check-server
+
+all:
+	+$(CARGO) build --locked --profile server
+
+install: all
+	$(MAKE) install-built
+
+# Needs no cargo, and so suits sudo.
+install-built: check-server
+	install -d $(pkglibdir) $(extensiondir)
+	install -m 755 $(built) $(pkglibdir)/pg_amapi.so
+	install -m 644 $(data) $(extensiondir)
+
+uninstall: check-server
+	rm -f $(pkglibdir)/pg_amapi.so $(addprefix $(extensiondir)/,$(data))
+
+check-server:
+	@"$$PG_CONFIG" --version | grep -q '^PostgreSQL 18' || \
+		{ echo "error: $$PG_CONFIG is not the pg_config of PostgreSQL 18; set PG_CONFIG" >&2; exit 1; }
