@@ -1,0 +1,32 @@
+//! Compiling a C file into a module that a server can load.
+
+use std::path::Path;
+use std::process::Command;
+
+use anyhow::Result;
+
+use crate::process::Run;
+use crate::project_dir;
+
+/// The shared object for `source`, a path in the project, built against the server at `prefix`.
+pub fn compile(prefix: &Path, source: &str) -> Result<Vec<u8>> {
+    let headers = Command::new(prefix.join("bin/pg_config")).arg("--includedir-server").read()?;
+    let dir = tempfile::tempdir()?;
+    let output = dir.path().join("module.so");
+    Command::new("cc")
+        .current_dir(project_dir())
+        .args([
+            "-O2",
+            "-Wall",
+            "-Werror",
+            "-D_GNU_SOURCE",
+            "-fno-strict-aliasing",
+            "-fwrapv",
+            "-fPIC",
+            "-shared",
+        ])
+        .args(["-Iinclude", "-I", &headers, source, "-o"])
+        .arg(&output)
+        .read()?;
+    Ok(std::fs::read(output)?)
+}

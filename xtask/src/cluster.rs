@@ -1,0 +1,219 @@
+//! A throw-away server on a private Unix socket.
+
+use std::ffi::OsString;
+use std::fs::{self, File};
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, ensure};
+use nix::sys::prctl::set_pdeathsig;
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::{Pid, User, geteuid};
+use postgres::{Client, NoTls};
+use tempfile::TempDir;
+
+use crate::process::{Run, pause, tail_of};
+
+/// Long enough for Valgrind.
+const START_TIMEOUT: Duration = Duration::from_secs(180);
+
+/// A data directory and the server on it. Dropping it stops the server and removes the data.
+pub struct Cluster {
+    /// The install whose programs run.
+    pub prefix: PathBuf,
+    /// `name=value` settings for the next start.
+    pub settings: Vec<String>,
+    /// Environment variables for the next start.
+    pub env: Vec<(String, String)>,
+    /// A command, such as valgrind, to start the server under.
+    pub wrapper: Vec<String>,
+    server: Option<Child>,
+    dir: TempDir,
+}
+
+impl Cluster {
+    /// Runs initdb. The server is not started.
+    pub fn new(prefix: &Path) -> Result<Self> {
+        let dir = tempfile::Builder::new().prefix("pg_amapi").tempdir()?;
+        hand_over(dir.path())?;
+        let mut initdb = Command::new(prefix.join("bin/initdb"));
+        initdb.args([
+            "--no-sync",
+            "--no-locale",
+            "--encoding=UTF8",
+            "--auth=trust",
+            "--username=postgres",
+            "data",
+        ]);
+        unprivileged(clean_env(&mut initdb), dir.path())?.read().with_context(|| {
+            let user = if geteuid().is_root() {
+                " as the user nobody, who must be able to read it"
+            } else {
+                ""
+            };
+            format!("could not make a cluster with {}{user}", prefix.display())
+        })?;
+        let settings =
+            ["listen_addresses=", "autovacuum=off", "fsync=off"].map(String::from).into();
+        Ok(Self {
+            prefix: prefix.into(),
+            settings,
+            env: Vec::new(),
+            wrapper: Vec::new(),
+            server: None,
+            dir,
+        })
+    }
+
+    /// Starts the server and waits until it takes connections.
+    pub fn start(&mut self) -> Result<()> {
+        let mut words = self
+            .wrapper
+            .iter()
+            .map(OsString::from)
+            .chain([self.prefix.join("bin/postgres").into()]);
+        let mut postgres = Command::new(words.next().unwrap_or_default());
+        postgres.args(words).args(["-D", "data", "-p", "5432", "-k"]).arg(self.dir());
+        for setting in &self.settings {
+            postgres.args(["-c", setting]);
+        }
+        let log = File::options().create(true).append(true).open(self.log_path())?;
+        unprivileged(clean_env(&mut postgres), self.dir())?.envs(self.env.iter().cloned());
+        postgres.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log).process_group(0);
+        // SAFETY: prctl is safe after fork. It stops the server even if we are killed outright.
+        unsafe { postgres.pre_exec(|| Ok(set_pdeathsig(Signal::SIGQUIT)?)) };
+        self.server = Some(postgres.spawn().context("could not run postgres")?);
+
+        let start = Instant::now();
+        while self.connect().is_err() {
+            let running =
+                self.server.as_mut().is_some_and(|server| matches!(server.try_wait(), Ok(None)));
+            ensure!(
+                running && start.elapsed() < START_TIMEOUT,
+                "the server did not start:\n{}",
+                tail_of(&self.log_path())
+            );
+            pause(Duration::from_millis(20))?;
+        }
+        Ok(())
+    }
+
+    /// Shuts the server down cleanly.
+    pub fn stop(&mut self) {
+        self.end_with(Signal::SIGINT);
+    }
+
+    /// Ends the server at once, so that the next start must recover.
+    pub fn crash(&mut self) {
+        self.end_with(Signal::SIGQUIT);
+    }
+
+    fn end_with(&mut self, signal: Signal) {
+        if let Some(mut server) = self.server.take()
+            && let Ok(None) = server.try_wait()
+        {
+            let _ = kill(Pid::from_raw(server.id() as i32), signal);
+            let _ = server.wait();
+        }
+    }
+
+    /// The postmaster.
+    pub fn pid(&self) -> Result<u32> {
+        Ok(self.server.as_ref().context("the server is not running")?.id())
+    }
+
+    /// The directory that holds the data, the socket and the log.
+    pub fn dir(&self) -> &Path {
+        self.dir.path()
+    }
+
+    fn log_path(&self) -> PathBuf {
+        self.dir().join("server.log")
+    }
+
+    /// The server's log.
+    pub fn log(&self) -> Result<String> {
+        Ok(String::from_utf8_lossy(&fs::read(self.log_path())?).into_owned())
+    }
+
+    /// Puts a file where the server can read it, and returns its path.
+    pub fn write(&self, name: &str, content: impl AsRef<[u8]>) -> Result<PathBuf> {
+        let path = self.dir().join(name);
+        fs::write(&path, content)?;
+        Ok(path)
+    }
+
+    /// A new session in the database `postgres`.
+    pub fn connect(&self) -> Result<Client> {
+        Ok(Client::configure().host_path(self.dir()).user("postgres").connect(NoTls)?)
+    }
+
+    /// One of the install's client programs, aimed at this server.
+    pub fn client(&self, program: &str) -> Command {
+        self.client_from(&self.prefix, program)
+    }
+
+    /// Another install's client program, aimed at this server.
+    pub fn client_from(&self, prefix: &Path, program: &str) -> Command {
+        let mut path = prefix.join("bin").into_os_string();
+        path.push(":");
+        path.push(std::env::var_os("PATH").unwrap_or_default());
+        let mut client = Command::new(prefix.join("bin").join(program));
+        clean_env(&mut client).env("PATH", path).env("PGHOST", self.dir()).env("PGPORT", "5432");
+        client.env("PGUSER", "postgres").env("PGDATABASE", "postgres");
+        client
+    }
+}
+
+impl Drop for Cluster {
+    fn drop(&mut self) {
+        self.crash();
+    }
+}
+
+/// Removes what would aim a program elsewhere, tune its malloc or translate its output.
+pub fn clean_env(command: &mut Command) -> &mut Command {
+    for (name, _) in std::env::vars_os() {
+        if ["PG", "MALLOC_", "GLIBC_TUNABLES"]
+            .iter()
+            .any(|start| name.to_string_lossy().starts_with(start))
+        {
+            command.env_remove(name);
+        }
+    }
+    command.env("LC_ALL", "C")
+}
+
+/// The user that runs servers in root's place, since they refuse to run as root.
+fn stand_in() -> Result<Option<User>> {
+    if !geteuid().is_root() {
+        return Ok(None);
+    }
+    User::from_name("nobody")?.context("there is no user nobody to run the server as").map(Some)
+}
+
+/// Has `command` run in `home`, and not as root.
+pub fn unprivileged<'a>(command: &'a mut Command, home: &Path) -> Result<&'a mut Command> {
+    if let Some(user) = stand_in()? {
+        command
+            .uid(user.uid.as_raw())
+            .gid(user.gid.as_raw())
+            .env("USER", &user.name)
+            .env("LOGNAME", &user.name);
+    }
+    Ok(command.current_dir(home).env("HOME", home))
+}
+
+/// Gives a scratch directory to the user of [`unprivileged`].
+pub fn hand_over(dir: &Path) -> Result<()> {
+    if let Some(user) = stand_in()? {
+        Command::new("chown")
+            .arg("-hR")
+            .arg(format!("{}:{}", user.uid, user.gid))
+            .arg(dir)
+            .read()?;
+    }
+    Ok(())
+}
