@@ -29,21 +29,24 @@ pub fn watch() {
 
 /// Reads the handler from the catalog and remembers it. A failure is never remembered.
 pub fn fill(amoid: Oid, noerror: bool) -> Option<Oid> {
-    // The search may itself process an invalidation. Then the insert is refused and this answer
+    // The read may itself process an invalidation. Then the insert is refused and this answer
     // goes uncached; trying again would never end under debug_discard_caches.
     let epoch = HANDLERS.epoch();
+    let handler = read(amoid, noerror)?;
+    if WATCHING.load(Relaxed) && HANDLERS.insert(epoch, amoid, handler) {
+        built_in::set_am(amoid, handler);
+        FILLS.fetch_add(1, Relaxed);
+    }
+    Some(handler)
+}
+
+/// The handler of an index access method. If there is none, `None` with `noerror`, else an error.
+pub fn read(amoid: Oid, noerror: bool) -> Option<Oid> {
     // SAFETY: AMOID caches pg_am by OID.
-    let am = unsafe { pg::read_row(sys::AMOID, amoid, |am: &FormData_pg_am| *am) };
-    match am {
-        Some(am) if is_index(&am) && am.amhandler != 0 => {
-            if WATCHING.load(Relaxed) && HANDLERS.insert(epoch, amoid, am.amhandler) {
-                built_in::set_am(amoid, am.amhandler);
-                FILLS.fetch_add(1, Relaxed);
-            }
-            Some(am.amhandler)
-        }
+    match unsafe { pg::read_row(sys::AMOID, amoid, |am: &FormData_pg_am| *am) } {
+        Some(am) if is_index(&am) && am.amhandler != 0 => Some(am.amhandler),
         _ if noerror => None,
-        _ => complain(amoid, am.as_ref()),
+        am => complain(amoid, am.as_ref()),
     }
 }
 

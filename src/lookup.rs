@@ -18,10 +18,14 @@ pub fn by_am(amoid: Oid, noerror: bool) -> *mut IndexAmRoutine {
 #[cold]
 #[inline(never)]
 fn by_am_through_table(amoid: Oid, noerror: bool) -> *mut IndexAmRoutine {
-    // A handler may run while the relcache is rebuilt after a cache reset, which is before our
-    // invalidation callback. So it reads the catalog, as on stock.
-    let known = if handler::is_running() { None } else { catalog::HANDLERS.get(amoid) };
-    known.or_else(|| catalog::fill(amoid, noerror)).map_or(ptr::null_mut(), by_handler)
+    let handler = if handler::is_running() {
+        // A handler may run while the relcache is rebuilt after a cache reset, which comes before
+        // our invalidation callback. So it is answered from the catalog, as on stock.
+        catalog::read(amoid, noerror)
+    } else {
+        catalog::HANDLERS.get(amoid).or_else(|| catalog::fill(amoid, noerror))
+    };
+    handler.map_or(ptr::null_mut(), by_handler)
 }
 
 /// The struct for a handler. Another handler that asks gets a copy, which it may edit and return.

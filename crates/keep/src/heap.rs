@@ -2,6 +2,8 @@
 
 use core::ffi::{CStr, c_int};
 
+use crate::keeper::Usage;
+
 /// glibc's own initial value for each of the three parameters below.
 const GLIBC_DEFAULT: usize = 128 * 1024;
 /// The highest mmap threshold that glibc took before 2.35.
@@ -22,17 +24,14 @@ pub fn is_tunable() -> bool {
 }
 
 /// Has `free` keep up to `limit` bytes, and serves blocks of up to that size from the heap so
-/// that they can be kept too. Unlike a top pad, this reserves no address space in advance.
-pub fn keep_up_to(limit: usize) {
+/// that they can be kept too. When `free` does trim it leaves `pad` bytes, and the heap also grows
+/// in steps of that size. This ends glibc's own adjusting of the thresholds for good.
+pub fn tune(limit: usize, pad: usize) {
     mallopt(libc::M_TRIM_THRESHOLD, limit);
+    mallopt(libc::M_TOP_PAD, pad);
     if !mallopt(libc::M_MMAP_THRESHOLD, limit) {
         mallopt(libc::M_MMAP_THRESHOLD, OLD_MMAP_THRESHOLD_MAX);
     }
-}
-
-/// Sets how much `free` leaves when it does trim. The heap also grows in steps of that size.
-pub fn set_pad(pad: usize) {
-    mallopt(libc::M_TOP_PAD, pad);
 }
 
 /// Gives back the free pages inside the heap, and all but `pad` bytes of those at its top.
@@ -41,13 +40,17 @@ pub fn trim(pad: usize) {
     unsafe { libc::malloc_trim(pad) };
 }
 
-/// The bytes that malloc has handed out, and those that are free in its heap.
-pub fn used_and_free() -> (usize, usize) {
+pub fn usage() -> Usage {
     // SAFETY: It only reads.
     let info = unsafe { libc::mallinfo() };
     // These wrap at 4 GB, which at worst mistimes a release. mallinfo2 would need glibc 2.33.
     let bytes = |count: c_int| count as u32 as usize;
-    (bytes(info.uordblks) + bytes(info.hblkhd), bytes(info.fordblks))
+    Usage {
+        size: bytes(info.arena),
+        used: bytes(info.uordblks) + bytes(info.hblkhd),
+        free: bytes(info.fordblks),
+        top: bytes(info.keepcost),
+    }
 }
 
 /// The process's resident private memory, if /proc tells.

@@ -1,15 +1,48 @@
 //! One process's kept memory: carries out the policy's verdicts on the heap.
 
 use crate::heap;
-use crate::policy::{Policy, Verdict};
+use crate::policy::{Period, Verdict};
+
+/// A query of this size may make glibc trim the heap.
+const LARGE_QUERY: usize = 256 * 1024;
+/// A query's size misses what it frees on the way, so this many small ones count as a large one.
+const SMALL_QUERIES: u8 = 4;
+/// What a probe gives back: more than the 128 kB by which glibc's heap overshoots its need.
+const SLIVER: usize = 192 * 1024;
+
+/// malloc's own counts, in bytes.
+#[derive(Default)]
+pub struct Usage {
+    /// The heap.
+    pub size: usize,
+    /// What is allocated, in the heap or mapped by itself.
+    pub used: usize,
+    /// What is free in the heap.
+    pub free: usize,
+    /// The part of that at its top.
+    pub top: usize,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Tuning {
+    /// malloc is as on stock until the first large query has run. That query fills the caches, and
+    /// glibc's own rules keep their big blocks out of the heap, where they would pin its top.
+    Untouched {
+        small_queries: u8,
+    },
+    Keeping,
+    /// Once past the limit, `free` gives back everything, and that is a cliff again. A pad makes
+    /// it leave the limit's worth. That costs address space, so only queries near the limit get it.
+    Padded,
+}
 
 pub struct Keeper {
-    /// The limit in effect, in bytes. While it has only ever been 0, malloc is untouched.
+    /// The limit in effect, in bytes.
     limit: usize,
-    padded: bool,
+    tuning: Tuning,
     /// Resident memory less allocated memory, right after the last release.
     baseline: Option<isize>,
-    pub policy: Policy,
+    pub period: Period,
     pub released_bytes: u64,
     pub releases: u64,
 }
@@ -17,9 +50,9 @@ pub struct Keeper {
 impl Keeper {
     pub const NEW: Self = Self {
         limit: 0,
-        padded: false,
+        tuning: Tuning::Untouched { small_queries: 0 },
         baseline: None,
-        policy: Policy::NEW,
+        period: Period::NEW,
         released_bytes: 0,
         releases: 0,
     };
@@ -32,30 +65,42 @@ impl Keeper {
         if limit == self.limit || !heap::is_tunable() {
             return;
         }
-        let lowered = limit < self.limit;
-        self.limit = limit;
-        heap::keep_up_to(limit);
-        self.set_padded(false);
-        if lowered {
-            self.release();
+        let before = core::mem::replace(&mut self.limit, limit);
+        if !matches!(self.tuning, Tuning::Untouched { .. }) {
+            self.tune(Tuning::Keeping);
+            if limit < before {
+                self.release();
+            }
         }
     }
 
     /// A query is about to free `bytes`.
     pub fn note_query(&mut self, bytes: usize) {
-        self.policy.largest_query = self.policy.largest_query.max(bytes);
-        // Once past the limit, `free` would give back everything, and that is a cliff again. A pad
-        // makes it leave the limit's worth. It costs address space, so only large queries get it.
-        if bytes > self.limit / 2 && !self.padded {
-            self.set_padded(true);
+        self.period.largest_query = self.period.largest_query.max(bytes);
+        match &mut self.tuning {
+            Tuning::Padded => {}
+            _ if bytes > self.limit / 2 => self.tune(Tuning::Padded),
+            Tuning::Keeping => {}
+            Tuning::Untouched { small_queries }
+                if bytes < LARGE_QUERY && *small_queries < SMALL_QUERIES =>
+            {
+                *small_queries += 1;
+            }
+            Tuning::Untouched { .. } => self.tune(Tuning::Keeping),
         }
     }
 
     /// Releases what should not be kept, and says whether to review again.
     pub fn review(&mut self) -> bool {
-        let verdict = self.policy.review(self.kept(), self.limit);
+        let period = core::mem::replace(&mut self.period, Period::NEW);
+        let usage = heap::usage();
+        let verdict = period.verdict(self.kept(&usage), usage.size, self.limit);
         match verdict {
             Verdict::Keep => {}
+            Verdict::Probe => {
+                self.trim(usage.top.saturating_sub(SLIVER));
+                self.period.probed_at = Some(heap::usage().size);
+            }
             Verdict::TrimToLimit => self.trim(self.limit),
             Verdict::Release | Verdict::ReleaseAndSleep => self.release(),
         }
@@ -64,8 +109,7 @@ impl Keeper {
 
     /// An estimate of the freed memory that is resident. malloc's own count includes the holes
     /// that it has given back already, so after a release the kernel's count bounds it.
-    pub fn kept(&self) -> usize {
-        let (used, free) = heap::used_and_free();
+    pub fn kept(&self, &Usage { used, free, .. }: &Usage) -> usize {
         match (self.baseline, heap::resident()) {
             (Some(baseline), Some(resident)) => {
                 (resident as isize - used as isize - baseline).clamp(0, free as isize) as usize
@@ -75,10 +119,12 @@ impl Keeper {
     }
 
     fn release(&mut self) {
-        self.set_padded(false);
+        if self.tuning == Tuning::Padded {
+            self.tune(Tuning::Keeping);
+        }
         self.trim(0);
         self.baseline =
-            heap::resident().map(|resident| resident as isize - heap::used_and_free().0 as isize);
+            heap::resident().map(|resident| resident as isize - heap::usage().used as isize);
     }
 
     fn trim(&mut self, pad: usize) {
@@ -90,8 +136,9 @@ impl Keeper {
         self.releases += 1;
     }
 
-    fn set_padded(&mut self, padded: bool) {
-        self.padded = padded;
-        heap::set_pad(if padded { self.limit } else { 0 });
+    #[cold]
+    fn tune(&mut self, tuning: Tuning) {
+        self.tuning = tuning;
+        heap::tune(self.limit, if tuning == Tuning::Padded { self.limit } else { 0 });
     }
 }

@@ -25,8 +25,8 @@ pub use status::Status;
 const DEFAULT_KB: i32 = 128 * 1024;
 /// mallopt takes an int.
 const MAX_KB: i32 = i32::MAX / 1024;
-/// An idle backend releases at its second review at the latest.
-const REVIEW_MICROSECONDS: i64 = 5_000_000;
+/// An idle backend releases within two reviews, and one busy with small queries within three.
+const REVIEW_MICROSECONDS: i64 = 4_000_000;
 
 static SETTING_KB: AtomicI32 = AtomicI32::new(DEFAULT_KB);
 
@@ -112,7 +112,7 @@ pub unsafe fn poll(working: bool) {
     // SAFETY: The contract, and the timeout is registered.
     unsafe {
         let state = state();
-        state.keeper.policy.busy |= working;
+        state.keeper.period.busy |= working;
         let settled = state.applied_kb == SETTING_KB.load(Relaxed)
             && state.timeout.map_or(!state.keeper.is_active(), |id| sys::get_timeout_active(id));
         if !settled && sys::MyBackendType == sys::B_BACKEND {
@@ -132,7 +132,7 @@ pub unsafe fn status() -> Status {
     Status {
         defined: on_timeout.is_some(),
         active: keeper.is_active(),
-        kept_bytes: keeper.kept() as u64,
+        kept_bytes: keeper.kept(&heap::usage()) as u64,
         released_bytes: keeper.released_bytes,
         releases: keeper.releases,
     }
@@ -153,7 +153,7 @@ impl State {
             // An error cancels all timeouts. Keeping the date means that errors cannot put it off.
             Some(due) if now < due => Some(due),
             Some(_) => self.keeper.review().then_some(now + REVIEW_MICROSECONDS),
-            None => self.keeper.policy.busy.then_some(now + REVIEW_MICROSECONDS),
+            None => self.keeper.period.busy.then_some(now + REVIEW_MICROSECONDS),
         };
         self.next_review = wanted;
         if let Some(due) = wanted {

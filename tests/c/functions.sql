@@ -1,0 +1,27 @@
+-- The functions of the C files here, and the access methods that most tests use.
+
+create function first_difference(am oid, handler oid) returns int as 'conformance' language c;
+create function describe(am oid, noerror bool = false) returns text as 'conformance' language c;
+create function one_pointer(am oid, handler oid) returns bool as 'conformance' language c;
+create function by_handler(handler oid) returns int as 'conformance' language c;
+create function indam_home(regclass) returns text as 'conformance' language c;
+create function to_cmptype(int, am oid, family oid, missing_ok bool) returns int as 'conformance' language c;
+create function to_strategy(int, am oid, family oid, missing_ok bool) returns int as 'conformance' language c;
+
+create function moody_handler(internal) returns index_am_handler as 'extension' language c;
+create function free_result(am oid, times int) returns int as 'extension' language c;
+create function use_as_chunk(am oid) returns bool as 'extension' language c;
+create function scribble(am oid) returns int as 'extension' language c;
+create function replace_indam(regclass) returns void as 'extension' language c;
+
+create function churn(am oid, times int, invalidate bool) returns int as 'stress' language c;
+create function allocated_by_lookups(am oid) returns bigint as 'stress' language c;
+create function starve(first oid, last oid) returns void as 'stress' language c;
+
+create function am(name) returns oid return (select oid from pg_am where amname = $1);
+
+create extension bloom;
+create access method moody type index handler moody_handler;
+create operator class moody_ops default for type int using moody as
+    operator 1 <, operator 2 <=, operator 3 =, operator 4 >=, operator 5 >,
+    function 1 btint4cmp(int, int);

@@ -1,0 +1,58 @@
+//! The patched `postgres` looks to the dynamic linker as stock does.
+
+use std::collections::BTreeSet;
+use std::process::Command;
+
+use xtask::process::Run;
+
+use crate::harness::Build;
+
+fn read(tool: &str, options: &[&str], build: Build) -> String {
+    Command::new(tool).args(options).arg(build.prefix().join("bin/postgres")).read().unwrap()
+}
+
+fn symbols(which: &str) -> [BTreeSet<String>; 2] {
+    Build::BOTH.map(|build| {
+        read("nm", &["--dynamic", "--format=just-symbols", which], build)
+            .lines()
+            .map(String::from)
+            .collect()
+    })
+}
+
+#[test]
+fn it_exports_stocks_symbols_and_the_headers() {
+    let [stock, patched] = symbols("--defined-only");
+    assert!(stock.contains("GetIndexAmRoutine"));
+    assert_eq!(stock.difference(&patched).next(), None);
+    let header = include_str!("../../include/pg_amapi.h");
+    let added: Vec<_> = patched.difference(&stock).collect();
+    assert!(added.contains(&&"pg_amapi_init".into()));
+    for symbol in added {
+        assert!(
+            symbol.starts_with("pg_amapi_") && header.contains(&format!("{symbol}(")),
+            "{symbol}"
+        );
+    }
+}
+
+#[test]
+fn it_imports_all_that_stock_does_and_needs_no_other_library() {
+    let [stock, patched] = symbols("--undefined-only");
+    assert!(
+        ["cbrt@", "fmod@"].iter().all(|name| patched.iter().any(|symbol| symbol.starts_with(name)))
+    );
+    assert_eq!(stock.difference(&patched).next(), None);
+
+    let [stock, patched] = Build::BOTH.map(|build| {
+        let headers = read("objdump", &["--private-headers"], build);
+        let stack = headers.lines().skip_while(|line| !line.contains("STACK")).nth(1).unwrap();
+        assert!(stack.ends_with("rw-"), "the stack is executable");
+        headers
+            .lines()
+            .filter(|line| line.contains("NEEDED"))
+            .map(String::from)
+            .collect::<BTreeSet<_>>()
+    });
+    assert_eq!(stock, patched);
+}

@@ -1,0 +1,210 @@
+//! Servers and sessions that panic on anything unexpected.
+
+use std::ops::{Deref, DerefMut};
+use std::path::PathBuf;
+use std::sync::LazyLock;
+use std::time::{Duration, Instant};
+
+use postgres::{Client, SimpleQueryMessage};
+use xtask::cluster::Cluster;
+use xtask::{c_module, procfs};
+
+/// The test modules, compiled once against stock's headers.
+static MODULES: LazyLock<[(&str, Vec<u8>); 3]> = LazyLock::new(|| {
+    ["conformance", "extension", "stress"].map(|name| {
+        (name, c_module::compile(&Build::Stock.prefix(), &format!("tests/c/{name}.c")).unwrap())
+    })
+});
+
+const VALGRIND_ERROR: &str = "VALGRIND-ERROR";
+
+/// A path that `cargo xtask test` passes in the environment.
+pub fn given(name: &str) -> PathBuf {
+    std::env::var_os(name)
+        .unwrap_or_else(|| panic!("{name} is not set; run `cargo xtask test`"))
+        .into()
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Build {
+    Stock,
+    Patched,
+}
+
+impl Build {
+    pub const BOTH: [Self; 2] = [Self::Stock, Self::Patched];
+
+    pub fn prefix(self) -> PathBuf {
+        given(if self == Self::Stock { "TEST_STOCK" } else { "TEST_PATCHED" })
+    }
+
+    /// A running server with `tests/c/functions.sql` loaded.
+    pub fn start(self) -> Server {
+        self.start_with(|_| {})
+    }
+
+    pub fn start_with(self, configure: impl FnOnce(&mut Cluster)) -> Server {
+        let mut cluster = Cluster::new(&self.prefix()).unwrap();
+        for (name, library) in &*MODULES {
+            cluster.write(&format!("{name}.so"), library).unwrap();
+        }
+        cluster.settings.push(format!("dynamic_library_path={}:$libdir", cluster.dir().display()));
+        if let (Self::Patched, Ok(suppressions)) = (self, std::env::var("TEST_VALGRIND")) {
+            let options = [
+                format!("--suppressions={suppressions}"),
+                format!("--error-markers={VALGRIND_ERROR}"),
+            ];
+            cluster.wrapper =
+                ["valgrind".into(), "--quiet".into()].into_iter().chain(options).collect();
+        }
+        configure(&mut cluster);
+        cluster.start().unwrap();
+        let server = Server { build: self, cluster };
+        server.session().run(include_str!("../c/functions.sql"));
+        server
+    }
+}
+
+/// Runs `test` on stock, which proves its expectations right, and then on the patched server.
+pub fn on_both(test: impl Fn(&Server, &mut Session)) {
+    for build in Build::BOTH {
+        println!("on {build:?}");
+        let server = build.start();
+        test(&server, &mut server.session());
+    }
+}
+
+pub struct Server {
+    pub build: Build,
+    cluster: Cluster,
+}
+
+impl Server {
+    pub fn session(&self) -> Session {
+        Session::new(&self.cluster)
+    }
+
+    /// The one of two values that goes with this build.
+    pub fn pick<T>(&self, stock: T, patched: T) -> T {
+        if self.build == Build::Stock { stock } else { patched }
+    }
+}
+
+impl Deref for Server {
+    type Target = Cluster;
+    fn deref(&self) -> &Cluster {
+        &self.cluster
+    }
+}
+
+impl DerefMut for Server {
+    fn deref_mut(&mut self) -> &mut Cluster {
+        &mut self.cluster
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        // Not a clean stop, which PostgreSQL may ignore while it restarts after a crash.
+        self.cluster.crash();
+        let log = self.cluster.log().unwrap();
+        if std::thread::panicking() {
+            println!(
+                "{}",
+                log.lines()
+                    .rev()
+                    .take(20)
+                    .collect::<Vec<_>>()
+                    .into_iter()
+                    .rev()
+                    .collect::<Vec<_>>()
+                    .join("\n")
+            );
+        } else {
+            assert!(
+                ![VALGRIND_ERROR, "TRAP:", "resource was not closed", "problem in alloc set"]
+                    .iter()
+                    .any(|sign| log.contains(sign)),
+                "{log}"
+            );
+        }
+    }
+}
+
+pub struct Session {
+    pub client: Client,
+    pub pid: u32,
+}
+
+impl Session {
+    pub fn new(cluster: &Cluster) -> Self {
+        let mut session = Self { client: cluster.connect().unwrap(), pid: 0 };
+        session.pid = session.number("select pg_backend_pid()") as u32;
+        session
+    }
+
+    /// The rows as psql's unaligned output, with `NULL` for nulls, or else `SQLSTATE: message`.
+    pub fn ask(&mut self, sql: &str) -> String {
+        let messages = match self.client.simple_query(sql) {
+            Ok(messages) => messages,
+            Err(error) => {
+                let describe = |error: &postgres::error::DbError| {
+                    format!("{}: {}", error.code().code(), error.message())
+                };
+                return error.as_db_error().map_or("connection lost".into(), describe);
+            }
+        };
+        let rows = messages.iter().filter_map(|message| match message {
+            SimpleQueryMessage::Row(row) => Some(
+                (0..row.len()).map(|i| row.get(i).unwrap_or("NULL")).collect::<Vec<_>>().join("|"),
+            ),
+            _ => None,
+        });
+        rows.collect::<Vec<_>>().join("\n")
+    }
+
+    #[track_caller]
+    pub fn run(&mut self, sql: &str) {
+        if let Err(error) = self.client.batch_execute(sql) {
+            panic!("{sql}: {error:?}");
+        }
+    }
+
+    #[track_caller]
+    pub fn expect(&mut self, sql: &str, expected: &str) {
+        assert_eq!(self.ask(sql), expected, "{sql}");
+    }
+
+    #[track_caller]
+    pub fn number(&mut self, sql: &str) -> u64 {
+        let answer = self.ask(sql);
+        answer.parse().unwrap_or_else(|_| panic!("{sql}: {answer}"))
+    }
+
+    /// Sets what `moody_handler` does.
+    pub fn mood(&mut self, mode: &str, argument: &str) {
+        self.run(&format!("set test.mode = '{mode}'; set test.argument = '{argument}'"));
+    }
+
+    pub fn private_kb(&self) -> u64 {
+        procfs::private_kb(self.pid).unwrap()
+    }
+
+    /// Page faults for each run of `sql`, once it has warmed up.
+    pub fn steady_faults(&mut self, sql: &str, runs: u32) -> f64 {
+        (0..12).for_each(|_| self.run(sql));
+        let before = procfs::faults(self.pid).unwrap();
+        (0..runs).for_each(|_| self.run(sql));
+        (procfs::faults(self.pid).unwrap() - before) as f64 / f64::from(runs)
+    }
+}
+
+/// Polls until `condition` holds, and fails after `seconds`.
+#[track_caller]
+pub fn within(seconds: u64, mut condition: impl FnMut() -> bool) {
+    let start = Instant::now();
+    while !condition() {
+        assert!(start.elapsed() < Duration::from_secs(seconds), "not so after {seconds} s");
+        std::thread::sleep(Duration::from_millis(20));
+    }
+}
