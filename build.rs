@@ -17,7 +17,7 @@ fn bindings(headers: &Headers) -> bindgen::Builder {
     let functions = "amapi_shim_.*|CacheRegisterSyscacheCallback|DefineCustomBoolVariable|\
         err(start|code|msg|msg_internal|finish)|MemoryContext(Alloc|AllocExtended|Reset)|\
         OidFunctionCall0Coll|pfree|ReleaseSysCache|SearchSysCache1";
-    let variables = "AMAPI_SHIM_.*|AMTYPE_INDEX|BTMaxStrategyNumber|(BTREE|HASH|GIST|GIN|SPGIST|BRIN)_AM_OID|\
+    let variables = "AMAPI_SHIM_.*|ALLOCSET_DEFAULT_INITSIZE|AMTYPE_INDEX|BTMaxStrategyNumber|(BTREE|HASH|GIST|GIN|SPGIST|BRIN)_AM_OID|\
         (Current|Top)MemoryContext|ERROR|PANIC|F_(BT|HASH|GIST|GIN|SPG|BRIN)HANDLER";
     let types = "IndexAmRoutine|FormData_pg_(am|opclass)|FunctionCallInfo|MemoryContextMethodID|\
         SysCacheIdentifier";

@@ -5,7 +5,7 @@ use core::sync::atomic::{AtomicBool, AtomicPtr, Ordering::Relaxed};
 
 use crate::pg::{self, raise};
 use crate::routine::Routine;
-use crate::sys::{self, Datum, IndexAmRoutine, MemoryContextData, Oid};
+use crate::sys::{self, Datum, IndexAmRoutine, MemoryContext, MemoryContextData, Oid};
 
 static RUNNING: AtomicBool = AtomicBool::new(false);
 static SCRATCH: AtomicPtr<MemoryContextData> = AtomicPtr::new(ptr::null_mut());
@@ -17,40 +17,52 @@ pub fn is_running() -> bool {
 }
 
 /// What `handler` answers now. Its own struct may be static, so we never free that: the handler
-/// runs in a scratch context, which is reset instead.
+/// runs in a scratch context, which we reset instead.
 pub fn call(handler: Oid) -> Routine {
     if is_running() {
         // SAFETY: fmgr checks the OID, and the datum is a handler's. The outermost call cleans up.
         return unsafe { read_answer(handler, sys::OidFunctionCall0Coll(handler, 0)) };
     }
 
-    extern "C" fn finished() {
-        RUNNING.store(false, Relaxed);
-    }
     let (callers, scratch) = (pg::current_context(), scratch());
-    RUNNING.store(true, Relaxed);
-    // SAFETY: As above, and the answer is copied before the reset. After an error, whoever catches
-    // it restores the current context, and the scratch context waits for the next call's reset.
+    // SAFETY: As above, and the answer is copied before tidying. After an error, whoever catches
+    // it restores the current context, and the next call tidies up.
     unsafe {
+        tidy(scratch);
         sys::CurrentMemoryContext = scratch;
-        let answer = sys::amapi_shim_call_finally(handler, Some(finished));
+        let answer = sys::amapi_shim_call_flagged(handler, RUNNING.as_ptr());
         sys::CurrentMemoryContext = callers;
         let routine = read_answer(handler, answer);
-        sys::MemoryContextReset(scratch);
+        tidy(scratch);
         routine
     }
 }
 
-/// The scratch context, empty.
-fn scratch() -> sys::MemoryContext {
-    // SAFETY: The context is never deleted, and no handler is using it.
-    unsafe {
-        match SCRATCH.load(Relaxed) {
-            none if none.is_null() => SCRATCH.store(sys::amapi_shim_create_context(), Relaxed),
-            scratch => sys::MemoryContextReset(scratch),
-        }
+fn scratch() -> MemoryContext {
+    if SCRATCH.load(Relaxed).is_null() {
+        // SAFETY: One thread.
+        SCRATCH.store(unsafe { sys::amapi_shim_create_context() }, Relaxed);
     }
     SCRATCH.load(Relaxed)
+}
+
+/// Resets the scratch context, unless it holds nothing but chunks in its first block. A reset on
+/// every call would be a tenth of a lookup's time.
+///
+/// # Safety
+///
+/// `scratch` is the scratch context, and no handler is running.
+unsafe fn tidy(scratch: MemoryContext) {
+    // SAFETY: The context is never deleted, and nothing in it is needed.
+    unsafe {
+        let MemoryContextData { mem_allocated, firstchild, reset_cbs, .. } = *scratch;
+        if mem_allocated > sys::ALLOCSET_DEFAULT_INITSIZE as usize
+            || !firstchild.is_null()
+            || !reset_cbs.is_null()
+        {
+            sys::MemoryContextReset(scratch);
+        }
+    }
 }
 
 /// # Safety

@@ -23,21 +23,23 @@ amapi_shim_getstruct(HeapTuple tuple)
 MemoryContext
 amapi_shim_create_context(void)
 {
-	return AllocSetContextCreate(TopMemoryContext, "pg_amapi handler", ALLOCSET_SMALL_SIZES);
+	return AllocSetContextCreate(TopMemoryContext, "pg_amapi handler", ALLOCSET_DEFAULT_SIZES);
 }
 
+/* Calls a function with *running set, and clears that however it ends */
 Datum
-amapi_shim_call_finally(Oid function, void (*finally) (void))
+amapi_shim_call_flagged(Oid function, bool *running)
 {
 	volatile Datum result = 0;
 
+	*running = true;
 	PG_TRY();
 	{
 		result = OidFunctionCall0(function);
 	}
 	PG_FINALLY();
 	{
-		finally();
+		*running = false;
 	}
 	PG_END_TRY();
 

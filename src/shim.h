@@ -22,6 +22,6 @@ static const int AMAPI_SHIM_NOT_IN_PREREQUISITE_STATE = ERRCODE_OBJECT_NOT_IN_PR
 
 extern void *amapi_shim_getstruct(HeapTuple tuple);
 extern MemoryContext amapi_shim_create_context(void);
-extern Datum amapi_shim_call_finally(Oid function, void (*finally) (void));
+extern Datum amapi_shim_call_flagged(Oid function, bool *running);
 
 #endif							/* PG_AMAPI_SHIM_H */

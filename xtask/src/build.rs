@@ -12,6 +12,7 @@
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::time::{Duration, UNIX_EPOCH};
 
 use anyhow::{Result, bail, ensure};
 
@@ -269,7 +270,9 @@ impl Builder {
             meson.arg(format!("-Dpg_amapi_dir={}", project_dir().display())).read()?;
         }
         // Time stamps cannot tell that rustc or RUSTFLAGS changed. cargo can, so have it asked.
-        let _ = fs::remove_file(self.build_dir().join("src/backend/pg_amapi.o"));
+        if let Ok(object) = File::open(self.build_dir().join("src/backend/pg_amapi.o")) {
+            object.set_modified(UNIX_EPOCH + Duration::from_secs(1))?;
+        }
         let what =
             if patched { "building the patched server" } else { "building stock PostgreSQL" };
         self.log.step(what, &mut tool)

@@ -82,7 +82,19 @@ fn lookups(stock: &Path, patched: &Path) -> Result<String> {
         ("btree", "btree", false),
         ("btree, with pfree", "btree", true),
         ("bloom, with pfree", "bloom", true),
+        ("a user's AM with btree's handler", "user1", false),
+        ("the same among 2,000", "user2000", false),
     ] {
+        if let Some(count) = am.strip_prefix("user") {
+            let create_and_look_up = format!(
+                "do $$ begin for n in (select count(*) + 1 from pg_am where amname like 'user%')..{count} loop
+                     execute format('create access method user%s type index handler bthandler', n);
+                 end loop; end $$;
+                 select time_lookups(oid, 1, true) from pg_am where amtype = 'i'"
+            );
+            stock.0.batch_execute(&create_and_look_up)?;
+            patched.0.batch_execute(&create_and_look_up)?;
+        }
         let time = |session: &mut Client, free: bool| -> Result<f64> {
             let sql = "select time_lookups(oid, 1000000, $2) from pg_am where amname = $1";
             Ok(session.query_one(sql, &[&am, &free])?.get(0))
