@@ -197,7 +197,7 @@ fn costs_elsewhere(prefix: &Path) -> Result<Vec<Cost>> {
 
     let mut costs = Vec::new();
     for (_, args) in ELSEWHERE {
-        // The first run watches the peak, and warms the buffers for the second.
+        // The first run watches the peak, and warms the buffers for the others.
         let mut peak_kb = 0;
         std::thread::scope(|scope| {
             let pgbench = scope.spawn(|| run(&cluster, args));
@@ -210,7 +210,8 @@ fn costs_elsewhere(prefix: &Path) -> Result<Vec<Cost>> {
             }
             pgbench.join().map_err(|_| anyhow!("pgbench's thread panicked"))?
         })?;
-        costs.push(Cost { instructions: 0, faults: run(&cluster, args)?.faults, peak_kb });
+        let faults = (0..5).map(|_| Ok(run(&cluster, args)?.faults)).collect::<Result<Vec<_>>>()?;
+        costs.push(Cost { instructions: 0, faults: median(&faults), peak_kb });
     }
 
     cluster.stop();
