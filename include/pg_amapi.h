@@ -149,6 +149,11 @@ size_t pg_amapi_chunk_space(void *_pointer);
 void pg_amapi_keep_init(void);
 
 /*
+ For the patches: the minContextSize for the "index info" of an index with this many columns.
+ */
+size_t pg_amapi_keep_index_block(int columns);
+
+/*
  For the patches: a query is about to free `query_context`.
  */
 void pg_amapi_keep_query_end(MemoryContext query_context);

@@ -113,6 +113,13 @@ pub unsafe extern "C" fn pg_amapi_keep_init() {
     unsafe { keep::define(on_timeout) }
 }
 
+/// For the patches: the minContextSize for the "index info" of an index with this many columns.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn pg_amapi_keep_index_block(columns: c_int) -> usize {
+    // SAFETY: One thread.
+    unsafe { keep::first_index_block(columns) }
+}
+
 /// For the patches: a query is about to free `query_context`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn pg_amapi_keep_query_end(query_context: MemoryContext) {

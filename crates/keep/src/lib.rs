@@ -16,7 +16,7 @@ mod policy;
 mod status;
 mod sys;
 
-use core::ffi::c_void;
+use core::ffi::{c_int, c_void};
 use core::sync::atomic::{AtomicI32, Ordering::Relaxed};
 
 use keeper::Keeper;
@@ -81,6 +81,20 @@ pub unsafe fn define(on_timeout: unsafe extern "C" fn()) {
         );
         state().on_timeout = Some(on_timeout);
     }
+}
+
+/// The size for the first block of an index's memory context, or 0 for PostgreSQL's own 1 kB.
+///
+/// A one-column btree outgrows 1 kB during its first scan, and its second block lands among that
+/// query's memory. Without this setting that is luck, since it stops glibc from trimming the heap.
+/// With it, it only fragments the heap and slows malloc down.
+///
+/// # Safety
+///
+/// See the crate's contract.
+pub unsafe fn first_index_block(columns: c_int) -> usize {
+    // SAFETY: The contract.
+    if columns == 1 && unsafe { state() }.keeper.is_active() { 1152 } else { 0 }
 }
 
 /// Notes the size of a query that is about to free its `MemoryContext`.
