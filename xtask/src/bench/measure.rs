@@ -21,8 +21,8 @@ const WARM_UP: u32 = 8;
 
 /// How much to measure.
 pub struct Plan {
-    /// The length of a run.
-    pub seconds: u32,
+    /// The length of a run, if not the shortest that is of use.
+    pub seconds: Option<u32>,
     /// How often each server runs each cell.
     pub rounds: u32,
     /// The client counts.
@@ -31,6 +31,14 @@ pub struct Plan {
     pub sweep: Vec<u32>,
     /// How often each server runs each of those.
     pub sweep_rounds: u32,
+}
+
+impl Plan {
+    fn cell(&self, mode: Mode, clients: u32, partitions: Option<u32>) -> Cell {
+        // Many clients spend much of the first second warming their caches.
+        let seconds = self.seconds.unwrap_or(if clients > 4 { 2 } else { 1 });
+        Cell { mode, clients, partitions, seconds, runs: Vec::new() }
+    }
 }
 
 /// The outcome of one pgbench run.
@@ -117,8 +125,7 @@ pub(super) fn all(
     let mut cells = Vec::new();
     for mode in Mode::ALL {
         for &clients in &plan.clients {
-            let cell = Cell { mode, clients, partitions, seconds: plan.seconds, runs: Vec::new() };
-            cells.push(measure(contenders, cell, plan.rounds)?);
+            cells.push(measure(contenders, plan.cell(mode, clients, partitions), plan.rounds)?);
         }
     }
 
@@ -127,14 +134,11 @@ pub(super) fn all(
     for &partitions in plan.sweep.iter().filter(|_| partitions.is_some()) {
         load(contenders, &Workload::Reference { partitions })?;
         for mode in Mode::ALL {
-            let cell = Cell {
-                mode,
-                clients: 1,
-                partitions: Some(partitions),
-                seconds: plan.seconds.div_ceil(2),
-                runs: Vec::new(),
-            };
-            sweep.push(measure(contenders, cell, plan.sweep_rounds)?);
+            sweep.push(measure(
+                contenders,
+                plan.cell(mode, 1, Some(partitions)),
+                plan.sweep_rounds,
+            )?);
         }
     }
 
@@ -156,9 +160,12 @@ pub(super) fn all(
 
 fn load(contenders: &[Contender], workload: &Workload) -> Result<()> {
     eprintln!("==> loading the data");
-    contenders
-        .iter()
-        .try_for_each(|it| workload.load(&it.cluster).with_context(|| format!("on {}", it.name)))
+    let load =
+        |it: &Contender| workload.load(&it.cluster).with_context(|| format!("on {}", it.name));
+    std::thread::scope(|scope| {
+        let loads: Vec<_> = contenders.iter().map(|it| scope.spawn(move || load(it))).collect();
+        loads.into_iter().try_for_each(|load| load.join().expect("loading does not panic"))
+    })
 }
 
 /// Fills in the runs of `cell`.

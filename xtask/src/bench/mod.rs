@@ -34,7 +34,7 @@ pub struct Options {
     /// Take 10 s runs, more rounds and a finer partition sweep
     #[arg(long)]
     full: bool,
-    /// The length of each run [default: 2]
+    /// The length of each run [default: 1, or 2 with more than 4 clients]
     #[arg(long, value_parser = value_parser!(u32).range(1..))]
     seconds: Option<u32>,
     /// How often each server runs each cell [default: 3]
@@ -126,7 +126,7 @@ pub fn command(cache: &Cache, recipe: &Recipe, options: &Options) -> Result<()> 
     let out = output_dir(options.out.as_deref())?;
     let mut contenders = contenders(cache, recipe, options)?;
     let plan = Plan {
-        seconds: options.seconds.unwrap_or(if options.full { 10 } else { 2 }),
+        seconds: options.seconds.or(options.full.then_some(10)),
         rounds: options.rounds.unwrap_or(if options.full { 5 } else { 3 }),
         clients: options.clients.clone(),
         sweep: if options.full { vec![10, 30, 100, 300, 1000] } else { vec![10, 100, 1000] },

@@ -72,6 +72,7 @@ fn cells(title: &str, cells: &[Cell], varies: &str, value: fn(&Cell) -> u32) -> 
                 cell.mode.name().into(),
                 value(cell).to_string(),
                 escape(&runs.server),
+                format!("{} x {} s", runs.tps.len(), cell.seconds),
                 format!("{:.1}", median(&runs.tps)),
                 format!("{least:.0} to {most:.0}"),
                 ratio(runs.ratio_to_stock),
@@ -79,12 +80,9 @@ fn cells(title: &str, cells: &[Cell], varies: &str, value: fn(&Cell) -> u32) -> 
             ]
         })
     });
-    let method = cells
-        .first()
-        .map(|cell| format!("{} x {} s", cell.runs[0].tps.len(), cell.seconds))
-        .unwrap_or_default();
-    let header = ["mode", varies, "server", "tps", "range", "ratio to stock (95%)", "faults/query"];
-    format!("## {title} ({method})\n\n{}\n", table(header, rows))
+    let header =
+        ["mode", varies, "server", "runs", "tps", "range", "ratio to stock (95%)", "faults/query"];
+    format!("## {title}\n\n{}\n", table(header, rows))
 }
 
 fn ratio(ratio: Option<Ratio>) -> String {
