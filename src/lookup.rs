@@ -53,7 +53,11 @@ pub fn prefill() {
     }
 }
 
-/// The shared struct, or else a copy in `context`, which must be live.
+/// The shared struct, or else a copy in `context`.
+///
+/// # Safety
+///
+/// `context` is a live memory context.
 unsafe fn resolve(handler: Oid, private: bool, context: MemoryContext) -> *mut IndexAmRoutine {
     let answer;
     let (routine, shared) = match built_in::of_handler(handler) {

@@ -60,7 +60,7 @@ moody_handler(PG_FUNCTION_ARGS)
 		palloc0(10000);
 	else if (strcmp(mode, "static") == 0)
 	{
-		fixed = *routine;
+		fixed = *GetIndexAmRoutine(atoi(argument));
 		routine = &fixed;
 	}
 	else if (strcmp(mode, "wrap") == 0)

@@ -70,14 +70,15 @@ fn rollbacks_are_seen() {
 #[test]
 fn an_open_index_outlives_a_change_to_its_access_method() {
     on_both(|server, db| {
-        db.run("create table t as select generate_series(1, 1000) i; create index on t using moody (i)");
-        db.run("set enable_seqscan = off; set enable_bitmapscan = off");
-        db.expect("begin; declare c cursor for select i from t where i > 500; fetch c", "501");
-        server.session().run(&set_handler("moody", "hashhandler"));
-        db.expect("lock pg_seclabel; select describe(am('moody'))", HASH);
-        db.expect("fetch 2 c; commit", "502\n503");
-        server.session().run("drop access method moody cascade");
-        db.expect("select count(*) from t where i > 500", "500");
+        db.run("create table t as select i, i % 2 odd from generate_series(1, 1000) i");
+        db.run("create index on t using bloom (odd); set enable_seqscan = off");
+        // The index is opened here, and first read after the change.
+        db.run("begin; declare c cursor for select i from t where odd = 1");
+        server.session().run(&set_handler("bloom", "hashhandler"));
+        db.expect("lock pg_seclabel; select describe(am('bloom'))", HASH);
+        db.expect("fetch 2 c; commit", "1\n3");
+        server.session().run("drop extension bloom cascade");
+        db.expect("select count(*) from t where odd = 1", "500");
     });
 }
 

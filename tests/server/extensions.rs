@@ -57,13 +57,15 @@ fn a_handler_may_return_a_static_struct() {
         let server = Build::Patched
             .start_with(|it| it.settings.push(format!("pg_amapi.share_routines={share}")));
         let db = &mut server.session();
-        db.mood("static", "");
+        let bloom = db.ask("select 'blhandler'::regproc::oid");
+        db.mood("static", &bloom);
+        db.run("update pg_am set amhandler = 'moody_handler'::regproc where amname = 'bloom'");
         db.run(
-            "create table t as select generate_series(1, 100) i; create index on t using moody (i)",
+            "create table t as select generate_series(1, 100) i; create index on t using bloom (i)",
         );
         db.expect(
-            "set enable_seqscan = off; select i, free_result(am('moody'), 1) from t where i = 7",
-            "7|50",
+            "set enable_seqscan = off; select i, free_result(am('bloom'), 1) from t where i = 7",
+            "7|1",
         );
     }
 }

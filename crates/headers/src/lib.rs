@@ -60,9 +60,9 @@ impl Headers {
         cc
     }
 
-    /// The directories are system ones, because warnings in PostgreSQL's headers are not ours.
+    /// The server's directories come first, since its flags may lead to another version's headers.
     fn args(&self) -> Vec<String> {
-        let dirs = self.dirs.iter().map(|dir| format!("-isystem{}", dir.display()));
+        let dirs = self.dirs.iter().map(|dir| format!("-I{}", dir.display()));
         dirs.chain(self.flags.iter().cloned()).collect()
     }
 
