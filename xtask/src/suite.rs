@@ -161,7 +161,7 @@ impl Suite<'_> {
                     .args(["--", "--test-threads=4"])
                     .show()?;
                 loom("test").show()?;
-                self.regress(&builder, series()?.len(), "check")
+                self.regress(builder, series()?.len(), "check")
             }
             Part::Prefixes => (1..series()?.len()).try_for_each(|count| {
                 let builder = plain()?;
@@ -170,7 +170,7 @@ impl Suite<'_> {
                 tests
                     .args(if count == 1 { &["--skip", "relcache"] } else { &["extensions::"][..] })
                     .show()?;
-                self.regress(&builder, count, "check")
+                self.regress(builder, count, "check")
             }),
             Part::Conda => self
                 .server_tests(&plain()?)?
@@ -190,7 +190,7 @@ impl Suite<'_> {
             }
             Part::World => {
                 tools::require(self.cache, &["libipc-run-perl"])?;
-                self.regress(&self.builder(System::Make, CHECKED)?, series()?.len(), "check-world")
+                self.regress(self.builder(System::Make, CHECKED)?, series()?.len(), "check-world")
             }
             Part::Meson => {
                 tools::require(self.cache, &["clang"])?;
@@ -236,11 +236,12 @@ impl Suite<'_> {
     }
 
     /// Runs one of PostgreSQL's own test targets in a copy of the tree with `count` patches.
-    fn regress(&self, builder: &Builder, count: usize, target: &str) -> Result<()> {
+    fn regress(&self, builder: Builder, count: usize, target: &str) -> Result<()> {
         let scratch = public_scratch()?;
         let tree = scratch.path().join("tree");
         copy_tree(&builder.work_tree(count)?, &tree)?;
         check_dependencies(&tree)?;
+        drop(builder);
         hand_over(&tree)?;
 
         let mut make = make(&tree);

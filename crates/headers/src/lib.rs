@@ -75,8 +75,11 @@ impl Headers {
             Some(dirs) => (env::split_paths(&dirs).collect(), var("PG_AMAPI_CPPFLAGS")),
             None => (vec![pg_config("--includedir-server")?.into()], pg_config("--cppflags")?),
         };
-        let flags =
+        let mut flags =
             shlex::split(&flags).ok_or(format!("unbalanced quotes in CPPFLAGS: {flags}"))?;
+        // A server built on glibc before 2.26, such as conda-forge's, includes this former header.
+        fs::write(out_dir().join("xlocale.h"), "#include <locale.h>\n")?;
+        flags.push(format!("-idirafter{}", out_dir().display()));
         let headers = Self { dirs, flags };
         headers.check_version()?;
         Ok(headers)
