@@ -263,7 +263,9 @@ impl Suite<'_> {
             let counts = text.lines().filter_map(|line| {
                 line.split_once(marker)?.1.split([' ', ',']).next()?.parse().ok()
             });
-            counts.fold((0, 0), |(suites, sum), count: u64| (suites + 1, sum + count))
+            counts
+                .filter(|&count: &u64| count > 0)
+                .fold((0, 0), |(suites, sum), count| (suites + 1, sum + count))
         };
         let ((suites, scripts), (tap_suites, tap_tests)) =
             (count_after("# All "), count_after(", Tests="));
