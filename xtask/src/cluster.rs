@@ -81,6 +81,7 @@ impl Cluster {
         }
         let log = File::options().create(true).append(true).open(self.log_path())?;
         unprivileged(clean_env(&mut postgres), self.dir())?.envs(self.env.iter().cloned());
+        postgres.env("TMPDIR", self.dir());
         postgres.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log).process_group(0);
         // SAFETY: prctl is safe after fork. It stops the server even if we are killed outright.
         unsafe { postgres.pre_exec(|| Ok(set_pdeathsig(Signal::SIGQUIT)?)) };

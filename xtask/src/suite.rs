@@ -59,8 +59,10 @@ enum Part {
     Conda,
     /// A packager's offline build from the source tarball, and the way back
     Dist,
-    /// The in-server tests with assertions, then under Valgrind
+    /// The in-server tests with assertions
     Checked,
+    /// The same under Valgrind
+    Valgrind,
     /// `make check-world` with assertions and TAP tests
     World,
     /// meson and clang
@@ -153,6 +155,10 @@ struct Suite<'a> {
 impl Suite<'_> {
     fn run(&self, part: Part) -> Result<()> {
         let plain = || self.builder(System::Make, &[]);
+        let checked = || {
+            tools::require(self.cache, &["libipc-run-perl"])?;
+            self.builder(System::Make, CHECKED)
+        };
         let conforms = |builder: Builder| self.server_tests(&builder)?.args(CONFORMANCE).show();
         match part {
             Part::Quick => {
@@ -179,19 +185,18 @@ impl Suite<'_> {
                 .show(),
             Part::Dist => self.packager(&plain()?),
             Part::Checked => {
-                tools::require(self.cache, &["libipc-run-perl", "valgrind"])?;
-                let builder = self.builder(System::Make, CHECKED)?;
-                self.server_tests(&builder)?.arg("--include-ignored").args(CONFORMANCE).show()?;
+                self.server_tests(&checked()?)?.arg("--include-ignored").args(CONFORMANCE).show()
+            }
+            Part::Valgrind => {
+                tools::require(self.cache, &["valgrind"])?;
+                let builder = checked()?;
                 let mut tests = self.server_tests(&builder)?;
                 tests.env("TEST_VALGRIND", builder.stock_source().join("src/tools/valgrind.supp"));
                 tests
                     .args(["conformance::", "extensions::", "module::", "--skip", "faults_at_once"])
                     .show()
             }
-            Part::World => {
-                tools::require(self.cache, &["libipc-run-perl"])?;
-                self.regress(self.builder(System::Make, CHECKED)?, series()?.len(), "check-world")
-            }
+            Part::World => self.regress(checked()?, series()?.len(), "check-world"),
             Part::Meson => {
                 tools::require(self.cache, &["clang"])?;
                 let flags =
