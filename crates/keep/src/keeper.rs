@@ -108,13 +108,14 @@ impl Keeper {
     }
 
     /// An estimate of the freed memory that is resident. malloc's own count includes the holes
-    /// that it has given back already, so after a release the kernel's count bounds it.
+    /// that it has given back already, and a pad that was never touched, so the kernel's count bounds it.
     pub fn kept(&self, &Usage { used, free, .. }: &Usage) -> usize {
         match (self.baseline, heap::resident()) {
             (Some(baseline), Some(resident)) => {
                 (resident as isize - used as isize - baseline).clamp(0, free as isize) as usize
             }
-            _ => free,
+            (None, Some(resident)) => free.min(resident),
+            (_, None) => free,
         }
     }
 
