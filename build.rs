@@ -1,49 +1,53 @@
-//! Generates the bindings and the C header, and compiles the shim.
+//! Generates the C header, and compares it with what the target server declares.
 
-use pg_amapi_headers::{Headers, Result, out_dir, write_bindings};
+use std::fs;
+use std::path::{Path, PathBuf};
 
-/// The files that make up the C ABI.
-const ABI: [&str; 3] = ["src/exports.rs", "src/status.rs", "crates/keep/src/status.rs"];
+use pg_amapi_headers::{Headers, Result, files, out_dir};
 
 fn main() {
-    pg_amapi_headers::build(|headers| {
-        write_bindings(bindings(headers))?;
+    pg_amapi_headers::build(18..=18, |headers| {
         write_header()?;
-        Ok(shim(headers).try_compile("pg_amapi_shim")?)
+        let mut signatures = headers.cc();
+        signatures.file("src/signatures.c").include(out_dir()).flags(["-include", "postgres.h"]);
+        println!("cargo::rerun-if-changed=src/signatures.c");
+        for header in patch_headers(headers)? {
+            announce_hooks(&header)?;
+            signatures.flag("-include").flag(header);
+        }
+        Ok(signatures.try_compile_intermediates().map(drop)?)
     });
 }
 
-fn bindings(headers: &Headers) -> bindgen::Builder {
-    let functions = "amapi_shim_.*|CacheRegisterSyscacheCallback|DefineCustomBoolVariable|\
-        err(start|code|msg|msg_internal|finish)|MemoryContext(Alloc|AllocExtended|Reset)|\
-        OidFunctionCall0Coll|pfree|ReleaseSysCache|SearchSysCache1";
-    let variables = "AMAPI_SHIM_.*|ALLOCSET_DEFAULT_INITSIZE|AMTYPE_INDEX|BTMaxStrategyNumber|(BTREE|HASH|GIST|GIN|SPGIST|BRIN)_AM_OID|\
-        (Current|Top)MemoryContext|ERROR|PANIC|F_(BT|HASH|GIST|GIN|SPG|BRIN)HANDLER";
-    let types = "IndexAmRoutine|FormData_pg_(am|opclass)|FunctionCallInfo|MemoryContextMethodID|\
-        SysCacheIdentifier";
-    headers
-        .bindgen()
-        .header("src/shim.h")
-        .allowlist_function(functions)
-        .allowlist_var(variables)
-        .allowlist_type(types)
-}
-
+/// The C ABI is every `exports.rs`, and the structs that they return.
 fn write_header() -> Result {
-    println!("cargo::rerun-if-changed=cbindgen.toml");
-    let mut header =
-        cbindgen::Builder::new().with_config(cbindgen::Config::from_file("cbindgen.toml")?);
-    for file in ABI {
-        println!("cargo::rerun-if-changed={file}");
+    let config = cbindgen::Config::from_file("cbindgen.toml")?;
+    let mut sources = files("src".as_ref(), "*/exports.rs")?;
+    sources.extend(["src/exports.rs", "crates/pg/src/abi.rs"].map(PathBuf::from));
+    let mut header = cbindgen::Builder::new().with_config(config);
+    for file in sources {
+        println!("cargo::rerun-if-changed={}", file.display());
         header = header.with_src(file);
     }
+    println!("cargo::rerun-if-changed=cbindgen.toml\ncargo::rerun-if-changed=src/lib.rs");
     header.generate()?.write_to_file(out_dir().join("pg_amapi.h"));
     Ok(())
 }
 
-fn shim(headers: &Headers) -> cc::Build {
-    println!("cargo::rerun-if-changed=src/shim.c");
-    let mut shim = headers.cc();
-    shim.file("src/shim.c").include(out_dir());
-    shim
+/// The headers in which the server's patches declare what they call.
+fn patch_headers(headers: &Headers) -> Result<Vec<PathBuf>> {
+    let each_dir = headers.dirs.iter().map(|dir| files(dir, "*/pg_amapi_*.h"));
+    Ok(each_dir.collect::<Result<Vec<_>>>()?.concat())
+}
+
+/// Sets `cfg(hook = "NAME")` for each of our functions in `header`. That tells a feature whether
+/// the server has its patch.
+fn announce_hooks(header: &Path) -> Result {
+    println!("cargo::rerun-if-changed={}", header.display());
+    for word in fs::read_to_string(header)?.split([' ', '\t', '\n', '*']) {
+        if let Some((name, _)) = word.split_once('(').filter(|_| word.starts_with("pg_amapi_")) {
+            println!("cargo::rustc-cfg=hook=\"{name}\"");
+        }
+    }
+    Ok(())
 }

@@ -9,9 +9,35 @@
 #include "fmgr.h"
 
 /*
- The version of the status functions and their structs.
+ The version of the status functions and their structs. New functions do not raise it.
  */
 #define PG_AMAPI_ABI_VERSION 1
+
+/*
+ The state of pg_amapi.keep_memory in this process.
+ */
+typedef struct PgAmapiMemoryStatus {
+  /*
+   Whether the server provides the setting.
+   */
+  bool defined;
+  /*
+   Whether it is in effect.
+   */
+  bool active;
+  /*
+   An estimate of the freed memory that is still resident.
+   */
+  uint64_t kept_bytes;
+  /*
+   How much was given back to the system so far.
+   */
+  uint64_t released_bytes;
+  /*
+   In how many releases.
+   */
+  uint64_t releases;
+} PgAmapiMemoryStatus;
 
 /*
  This process's table as a whole.
@@ -50,34 +76,61 @@ typedef struct PgAmapiAmStatus {
 } PgAmapiAmStatus;
 
 /*
- The state of pg_amapi.keep_memory in this process.
+ One feature in this process. The strings are static.
  */
-typedef struct PgAmapiMemoryStatus {
+typedef struct PgAmapiFeature {
   /*
-   Whether the setting exists.
+   Its name, or NULL past the last feature.
    */
-  bool defined;
+  const char *name;
   /*
-   Whether it is in effect: above 0, in a client backend, on glibc, and not overruled.
+   Why it is not active, or NULL if it is.
    */
-  bool active;
+  const char *reason;
+} PgAmapiFeature;
+
+/*
+ One counter of this process.
+ */
+typedef struct PgAmapiCounter {
   /*
-   An estimate of the freed memory that is still resident.
+   Its static name, or NULL past the last counter.
    */
-  uint64_t kept_bytes;
+  const char *name;
   /*
-   How much was given back to the system so far.
+   Its value.
    */
-  uint64_t released_bytes;
-  /*
-   In how many releases.
-   */
-  uint64_t releases;
-} PgAmapiMemoryStatus;
+  uint64_t value;
+} PgAmapiCounter;
 
 #ifdef __cplusplus
 extern "C" {
 #endif // __cplusplus
+
+/*
+ For the patches of release 0.1.0: defines pg_amapi.keep_memory.
+ */
+void pg_amapi_keep_init(void);
+
+/*
+ For the patches: the minContextSize for the "index info" of an index with this many columns.
+ */
+size_t pg_amapi_keep_index_block(int columns);
+
+/*
+ For the patches: a query is about to free `query_context`.
+ */
+void pg_amapi_keep_query_end(MemoryContext query_context);
+
+/*
+ For the patches: the backend is reading a command, or was woken while `blocked` on that read.
+ */
+void pg_amapi_keep_wait(bool blocked);
+
+/*
+ This process's kept and released memory.
+ */
+struct PgAmapiMemoryStatus pg_amapi_memory_status(void);
 
 /*
  The routine struct that a handler function gives. A built-in handler needs no catalog access.
@@ -114,11 +167,6 @@ StrategyNumber IndexAmTranslateCompareType(CompareType cmptype,
 Datum amvalidate(FunctionCallInfo fcinfo);
 
 /*
- For the patches: sets the library up, before the preloaded libraries.
- */
-void pg_amapi_init(void);
-
-/*
  For the patches: the struct for rd_indam, either shared or a copy in `context`.
  */
 IndexAmRoutine *pg_amapi_relcache_routine(Oid amhandler, MemoryContext context);
@@ -144,36 +192,6 @@ MemoryContext pg_amapi_chunk_context(void *_pointer);
 size_t pg_amapi_chunk_space(void *_pointer);
 
 /*
- For the patches: defines pg_amapi.keep_memory.
- */
-void pg_amapi_keep_init(void);
-
-/*
- For the patches: the minContextSize for the "index info" of an index with this many columns.
- */
-size_t pg_amapi_keep_index_block(int columns);
-
-/*
- For the patches: a query is about to free `query_context`.
- */
-void pg_amapi_keep_query_end(MemoryContext query_context);
-
-/*
- For the patches: the backend is reading a command, or was woken while `blocked` on that read.
- */
-void pg_amapi_keep_wait(bool blocked);
-
-/*
- The server's PG_AMAPI_ABI_VERSION. Check it before calling the functions below.
- */
-uint32_t pg_amapi_abi_version(void);
-
-/*
- The library's release, such as "0.1.0".
- */
-const char *pg_amapi_version(void);
-
-/*
  This process's table as a whole.
  */
 struct PgAmapiTableStatus pg_amapi_table_status(void);
@@ -184,9 +202,29 @@ struct PgAmapiTableStatus pg_amapi_table_status(void);
 struct PgAmapiAmStatus pg_amapi_am_status(Oid amoid, Oid amhandler);
 
 /*
- This process's kept and released memory.
+ For the patches: sets the library up, before the preloaded libraries.
  */
-struct PgAmapiMemoryStatus pg_amapi_memory_status(void);
+void pg_amapi_init(void);
+
+/*
+ The server's PG_AMAPI_ABI_VERSION. Check it before calling a function that returns a struct.
+ */
+uint32_t pg_amapi_abi_version(void);
+
+/*
+ The library's release, such as "0.1.0".
+ */
+const char *pg_amapi_version(void);
+
+/*
+ The feature at `index`, from 0. Since 0.2.0.
+ */
+struct PgAmapiFeature pg_amapi_feature(size_t index);
+
+/*
+ The counter at `index`, from 0, among those of the features that the server has. Since 0.2.0.
+ */
+struct PgAmapiCounter pg_amapi_counter(size_t index);
 
 #ifdef __cplusplus
 }  // extern "C"

@@ -1,23 +1,16 @@
-//! A replacement for PostgreSQL 18's `amapi.c` that shares one immutable `IndexAmRoutine` among
-//! all who ask for it.
+//! A replacement for PostgreSQL 18's `amapi.c`, and the logic behind the optional patches.
 //!
-//! Start at `exports.rs`, which is the C ABI, and `lookup.rs`, which answers it. `pg.rs` has the
-//! rules for calling the server.
+//! Each directory is a feature: `feature.rs` declares it, and `exports.rs` is its part of the C ABI.
+//! The crate `pg` has the rules for calling the server, which are every export's safety contract.
 
 // The `server` profile aborts on panic. Other profiles unwind, which needs std.
 #![cfg_attr(panic = "abort", no_std)]
+#![allow(clippy::missing_safety_doc)]
 
-mod built_in;
-mod callbacks;
-mod catalog;
 mod exports;
-mod handler;
-mod lookup;
-mod pg;
-mod routine;
-#[cfg(panic = "abort")]
-mod runtime;
-mod settings;
-mod shared;
-mod status;
-mod sys;
+mod keep;
+mod routines;
+
+/// Every feature, with the function that connects it if the server has its patch.
+static FEATURES: &[(&pg::Feature, fn())] =
+    &[(&routines::FEATURE, routines::start), (&keep::FEATURE, keep::start)];

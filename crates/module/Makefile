@@ -11,7 +11,7 @@ export PG_CONFIG CARGO_TARGET_DIR DESTDIR
 built = "$$CARGO_TARGET_DIR/server/libpg_amapi_module.so"
 pkglibdir = "$$DESTDIR$$("$$PG_CONFIG" --pkglibdir)"
 extensiondir = "$$DESTDIR$$("$$PG_CONFIG" --sharedir)/extension"
-data = pg_amapi.control pg_amapi--1.0.sql
+data = pg_amapi.control pg_amapi--1.0.sql pg_amapi--1.0--1.1.sql
 
 .PHONY: all install install-built uninstall check-server
 

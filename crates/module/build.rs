@@ -1,25 +1,18 @@
-//! Generates the bindings from the server's headers and ours, and compiles the magic block.
+//! Lists the library's features, so that a server without the library knows them too.
 
-fn main() {
-    pg_amapi_headers::build(|headers| {
-        let functions = "amapi_module_magic|cstring_to_text|err(start|code|msg|hint|finish)|\
-            get_call_result_type|BlessTupleDesc|HandleCatchupInterrupt|heap_form_tuple|\
-            HeapTupleHeaderGetDatum|RegisterXactCallback|standard_ExecutorEnd";
-        let variables = "AMAPI_MODULE_.*|debug_query_string|ERROR|PANIC|ExecutorEnd_hook|PG_AMAPI_ABI_VERSION|\
-            process_shared_preload_libraries_in_progress";
-        let bindings = headers
-            .bindgen()
-            .header("src/shim.h")
-            .clang_arg("-I../../include")
-            .allowlist_function(functions)
-            .allowlist_var(variables)
-            .allowlist_type("Pg_finfo_record|PgAmapi(Table|Am)Status");
-        pg_amapi_headers::write_bindings(bindings)?;
+use std::fs;
+use std::path::Path;
 
-        println!("cargo::rerun-if-changed=src/shim.c");
-        let version = format!("\"{}\"", env!("CARGO_PKG_VERSION"));
-        let mut shim = headers.cc();
-        shim.file("src/shim.c").include("../../include").define("VERSION", &*version);
-        Ok(shim.try_compile("pg_amapi_module_shim")?)
-    });
+use pg_amapi_headers::{Result, files, out_dir};
+
+fn main() -> Result {
+    let library = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../src");
+    println!("cargo::rerun-if-changed=../../src/lib.rs");
+    let (mut modules, mut list) = (String::new(), String::new());
+    for (index, file) in files(&library, "*/feature.rs")?.iter().enumerate() {
+        modules += &format!("#[path = {file:?}]\nmod feature{index};\n");
+        list += &format!("&feature{index}::FEATURE, ");
+    }
+    let code = format!("{modules}static DECLARED: &[&Feature] = &[{list}];\n");
+    Ok(fs::write(out_dir().join("features.rs"), code)?)
 }

@@ -79,14 +79,24 @@ moody_handler(PG_FUNCTION_ARGS)
 	PG_RETURN_POINTER(routine);
 }
 
-/* Gives each function that is declared with it an answer of its own */
+/*
+ * Gives each function that is declared with it an answer of its own.  In the
+ * mode "static" it uses no memory up.
+ */
 PG_FUNCTION_INFO_V1(numbered_handler);
 Datum
 numbered_handler(PG_FUNCTION_ARGS)
 {
+	static IndexAmRoutine fixed;
 	IndexAmRoutine *routine = GetIndexAmRoutineByAmId(BTREE_AM_OID, false);
 
 	routine->amstrategies = (uint16) fcinfo->flinfo->fn_oid;
+	if (strcmp(setting("test.mode"), "static") == 0)
+	{
+		fixed = *routine;
+		pfree(routine);
+		routine = &fixed;
+	}
 	PG_RETURN_POINTER(routine);
 }
 

@@ -16,7 +16,8 @@ create function replace_indam(regclass) returns void as 'extension' language c;
 
 create function churn(am oid, times int, invalidate bool) returns int as 'stress' language c;
 create function allocated_by_lookups(am oid) returns bigint as 'stress' language c;
-create function starve(first oid, last oid) returns void as 'stress' language c;
+create function find_handler(handler oid) returns void as 'stress' language c;
+create function starve(first oid, last oid, with_pfree bool) returns void as 'stress' language c;
 
 create function am(name) returns oid return (select oid from pg_am where amname = $1);
 

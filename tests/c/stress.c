@@ -59,7 +59,21 @@ allocated_by_lookups(PG_FUNCTION_ARGS)
 	PG_RETURN_INT64(MemoryContextMemAllocated(TopMemoryContext, true) + mallinfo2().uordblks - before);
 }
 
-/* Looks up a range of OIDs while the process can get no more memory */
+/* Finds a handler without a lookup, which fills only the server's own caches */
+PG_FUNCTION_INFO_V1(find_handler);
+Datum
+find_handler(PG_FUNCTION_ARGS)
+{
+	FmgrInfo	handler;
+
+	fmgr_info(PG_GETARG_OID(0), &handler);
+	PG_RETURN_VOID();
+}
+
+/*
+ * Looks up a range of OIDs while the process can get no more memory.  There
+ * is room for one private copy, which is enough if it is asked to free them.
+ */
 PG_FUNCTION_INFO_V1(starve);
 Datum
 starve(PG_FUNCTION_ARGS)
@@ -69,6 +83,7 @@ starve(PG_FUNCTION_ARGS)
 	void	  **volatile hoard = NULL;
 	void	  **more;
 
+	pfree(palloc(sizeof(IndexAmRoutine)));
 	getrlimit(RLIMIT_AS, &normal);
 	none = (struct rlimit) {0, normal.rlim_max};
 	if (setrlimit(RLIMIT_AS, &none) != 0)
@@ -82,7 +97,12 @@ starve(PG_FUNCTION_ARGS)
 	PG_TRY();
 	{
 		for (Oid amoid = PG_GETARG_OID(0); amoid <= PG_GETARG_OID(1); amoid++)
-			GetIndexAmRoutineByAmId(amoid, true);
+		{
+			IndexAmRoutine *routine = GetIndexAmRoutineByAmId(amoid, true);
+
+			if (routine != NULL && PG_GETARG_BOOL(2))
+				pfree(routine);
+		}
 	}
 	PG_FINALLY();
 	{

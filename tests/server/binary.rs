@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::process::Command;
 
-use xtask::process::Run;
+use testbed::process::Run;
 
 use crate::harness::Build;
 

@@ -1,6 +1,6 @@
 //! Binaries that nobody here built.
 
-use xtask::cluster::Cluster;
+use testbed::cluster::Cluster;
 
 use crate::harness::{Build, given};
 
@@ -35,7 +35,7 @@ fn pgvector_gives_stocks_answers() {
 #[ignore = "needs conda-forge's packages; the part `conda` runs it"]
 fn the_module_keeps_memory_in_a_packaged_server() {
     let mut cluster = Cluster::new(&given("TEST_CONDA")).unwrap();
-    xtask::bench::preload_module(&mut cluster).unwrap();
+    testbed::module::preload(&mut cluster).unwrap();
     cluster.start().unwrap();
-    crate::preload::assert_keeps_and_releases(&cluster);
+    crate::keep::preload::assert_keeps_and_releases(&cluster);
 }

@@ -6,8 +6,10 @@ use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
 use postgres::{Client, SimpleQueryMessage};
-use xtask::cluster::Cluster;
-use xtask::{c_module, procfs};
+use testbed::build::{Builder, Recipe};
+use testbed::cache::Cache;
+use testbed::cluster::Cluster;
+use testbed::{c_module, kernel};
 
 /// The test modules, compiled once against stock's headers.
 static MODULES: LazyLock<[(&str, Vec<u8>); 3]> = LazyLock::new(|| {
@@ -18,11 +20,26 @@ static MODULES: LazyLock<[(&str, Vec<u8>); 3]> = LazyLock::new(|| {
 
 const VALGRIND_ERROR: &str = "VALGRIND-ERROR";
 
+/// The default builds, for a plain `cargo test`.
+static DEFAULTS: LazyLock<[(&str, PathBuf); 3]> = LazyLock::new(|| {
+    let builder = Builder::new(&Cache::open().unwrap(), &Recipe::default()).unwrap();
+    [
+        ("TEST_STOCK", builder.stock().unwrap()),
+        ("TEST_PATCHED", builder.patched().unwrap()),
+        ("TEST_SOURCE", builder.stock_source()),
+    ]
+});
+
 /// A path that `cargo xtask test` passes in the environment.
 pub fn given(name: &str) -> PathBuf {
-    std::env::var_os(name)
-        .unwrap_or_else(|| panic!("{name} is not set; run `cargo xtask test`"))
-        .into()
+    let default = || Some(DEFAULTS.iter().find(|(known, _)| *known == name)?.1.clone());
+    let path = std::env::var_os(name).map(PathBuf::from).or_else(default);
+    path.unwrap_or_else(|| panic!("{name} is not set; run `cargo xtask test`"))
+}
+
+/// Whether the patched server has this patch.
+pub fn has_patch(name: &str) -> bool {
+    std::env::var("TEST_PATCHES").map_or(true, |names| names.split(',').any(|it| it == name))
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -49,20 +66,38 @@ impl Build {
             cluster.write(&format!("{name}.so"), library).unwrap();
         }
         cluster.settings.push(format!("dynamic_library_path={}:$libdir", cluster.dir().display()));
-        if let (Self::Patched, Ok(suppressions)) = (self, std::env::var("TEST_VALGRIND")) {
-            let options = [
-                format!("--suppressions={suppressions}"),
+        configure(&mut cluster);
+        let has_our_code = self == Self::Patched || cluster.dir().join("pg_amapi.so").exists();
+        if cfg!(feature = "test-valgrind") && has_our_code {
+            let suppressions = given("TEST_SOURCE").join("src/tools/valgrind.supp");
+            cluster.wrapper = vec![
+                "valgrind".into(),
+                "--quiet".into(),
+                format!("--suppressions={}", suppressions.display()),
                 format!("--error-markers={VALGRIND_ERROR}"),
             ];
-            cluster.wrapper =
-                ["valgrind".into(), "--quiet".into()].into_iter().chain(options).collect();
         }
-        configure(&mut cluster);
         cluster.start().unwrap();
         let server = Server { build: self, cluster };
         server.session().run(include_str!("../c/functions.sql"));
         server
     }
+}
+
+/// Stock, which finds the module in the patched server's install.
+pub fn stock_with_module(configure: impl FnOnce(&mut Cluster)) -> Server {
+    let prefix = Build::Patched.prefix();
+    Build::Stock.start_with(|it| {
+        std::fs::copy(prefix.join("lib/pg_amapi.so"), it.dir().join("pg_amapi.so")).unwrap();
+        it.settings
+            .push(format!("extension_control_path=$system:{}", prefix.join("share").display()));
+        configure(it);
+    })
+}
+
+/// Has a server preload the module.
+pub fn preload(cluster: &mut Cluster) {
+    cluster.settings.push("shared_preload_libraries=pg_amapi".into());
 }
 
 /// Runs `test` on stock, which proves its expectations right, and then on the patched server.
@@ -181,21 +216,27 @@ impl Session {
         answer.parse().unwrap_or_else(|_| panic!("{sql}: {answer}"))
     }
 
+    /// A row of `pg_amapi_stats`.
+    #[track_caller]
+    pub fn counter(&mut self, name: &str) -> u64 {
+        self.number(&format!("select value from pg_amapi_stats where name = '{name}'"))
+    }
+
     /// Sets what `moody_handler` does.
     pub fn mood(&mut self, mode: &str, argument: &str) {
         self.run(&format!("set test.mode = '{mode}'; set test.argument = '{argument}'"));
     }
 
     pub fn private_kb(&self) -> u64 {
-        procfs::private_kb(self.pid).unwrap()
+        kernel::private_kb(self.pid).unwrap()
     }
 
     /// Page faults for each run of `sql`, once it has warmed up.
     pub fn steady_faults(&mut self, sql: &str, runs: u32) -> f64 {
         (0..12).for_each(|_| self.run(sql));
-        let before = procfs::faults(self.pid).unwrap();
+        let before = kernel::faults(self.pid).unwrap();
         (0..runs).for_each(|_| self.run(sql));
-        (procfs::faults(self.pid).unwrap() - before) as f64 / f64::from(runs)
+        (kernel::faults(self.pid).unwrap() - before) as f64 / f64::from(runs)
     }
 }
 

@@ -1,17 +1,13 @@
 //! Tests against real servers, stock and patched. `cargo xtask test` builds those and runs these.
+//!
+//! Every test also runs with assertions and under Valgrind, unless it opts out with a reason:
+//! `#[cfg_attr(feature = "test-assertions", ignore = "...")]` skips both, and `test-valgrind` the latter.
 
-mod bench;
 mod binary;
-mod bounds;
-mod catalog;
 mod conda;
-mod conformance;
-mod extensions;
-mod faults;
 mod harness;
-mod jit;
+mod keep;
 mod module;
-mod preload;
-mod release;
-mod series;
+mod routines;
 mod swap;
+mod tooling;

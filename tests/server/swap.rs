@@ -2,7 +2,7 @@
 
 use std::sync::mpsc;
 
-use xtask::process::Run;
+use testbed::process::Run;
 
 use crate::harness::{Build, Server, Session};
 

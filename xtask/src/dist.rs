@@ -5,9 +5,8 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use anyhow::{Context, Result};
-
-use crate::process::{Run, cargo};
-use crate::{project_dir, target_dir};
+use testbed::process::{Run, cargo};
+use testbed::{project_dir, target_dir};
 
 /// The tarball's name without its extension, and its top directory.
 pub const NAME: &str = concat!("pg_amapi-", env!("CARGO_PKG_VERSION"));

@@ -1,13 +1,20 @@
 //! `cargo xtask`.
 
-use std::process::ExitCode;
+mod dist;
+mod header;
+mod lint;
+mod series;
+mod test;
+
+use std::process::{Command, ExitCode};
 
 use anyhow::Result;
 use clap::Parser;
 use nix::sys::stat::{Mode, umask};
-use xtask::build::{Builder, Recipe};
-use xtask::cache::Cache;
-use xtask::{bench, costs, dist, process, project_dir, suite};
+use testbed::build::{Builder, Recipe};
+use testbed::cache::Cache;
+use testbed::process;
+use testbed::series::Selection;
 
 /// Builds, tests and benchmarks PostgreSQL 18 with pg_amapi.
 #[derive(Parser)]
@@ -16,11 +23,10 @@ enum Task {
     /// Build and install the patched server with contrib, and print its prefix
     Build {
         /// Build unpatched PostgreSQL instead
-        #[arg(long)]
+        #[arg(long, conflicts_with_all = ["first", "without"])]
         stock: bool,
-        /// Apply only the first N patches
-        #[arg(long, value_name = "N", conflicts_with = "stock", value_parser = clap::value_parser!(u8).range(1..))]
-        first: Option<u8>,
+        #[command(flatten)]
+        selection: Selection,
         #[command(flatten)]
         recipe: Recipe,
     },
@@ -33,20 +39,28 @@ enum Task {
     },
     /// Measure lookups, memory, and what other workloads pay
     Costs {
-        /// Take only this measurement; may be repeated
-        #[arg(long, value_enum)]
-        only: Vec<costs::Part>,
+        #[command(flatten)]
+        options: bench::costs::Options,
         #[command(flatten)]
         recipe: Recipe,
     },
     /// Run the tests
-    Test(suite::Options),
-    /// Run rustfmt, clippy and shellcheck
+    Test(test::Options),
+    /// Run rustfmt, clippy and shellcheck, and check the series
     Lint,
     /// Write include/pg_amapi.h again
     Header,
     /// Make a source tarball with vendored crates, and print its path
     Dist,
+    /// Edit the patch series as git commits
+    #[command(subcommand)]
+    Series(series::Action),
+    /// Remove the cache's installs of other versions of pg_amapi
+    Prune {
+        /// Remove every build and download
+        #[arg(long)]
+        all: bool,
+    },
 }
 
 fn main() -> ExitCode {
@@ -59,27 +73,34 @@ fn main() -> ExitCode {
     }
 }
 
+/// cargo, building against the default stock server.
+fn cargo_for_stock(cache: &Cache) -> Result<Command> {
+    let mut cargo = process::cargo();
+    cargo.env("PG_CONFIG", Builder::new(cache, &Recipe::default())?.stock()?.join("bin/pg_config"));
+    Ok(cargo)
+}
+
 fn run(task: Task) -> Result<()> {
     process::catch_interrupts()?;
     // Root's servers run as another user, who must be able to read what we build.
     umask(Mode::S_IWGRP | Mode::S_IWOTH);
     match task {
-        Task::Build { stock, first, recipe } => {
+        Task::Build { stock, selection, recipe } => {
+            // A wrong name is refused before anything is built.
+            selection.patches()?;
             let builder = Builder::new(&Cache::open()?, &recipe)?;
-            let prefix = match first {
-                Some(count) => builder.with_patches(count.into())?,
-                None if stock => builder.stock()?,
-                None => builder.patched()?,
-            };
+            let prefix = if stock { builder.stock()? } else { builder.with_patches(&selection)? };
             println!("{}", prefix.display());
         }
         Task::Bench { options, recipe } => bench::command(&Cache::open()?, &recipe, &options)?,
-        Task::Costs { only, recipe } => costs::command(&Cache::open()?, &recipe, &only)?,
-        Task::Test(options) => suite::command(&Cache::open()?, &options)?,
-        Task::Lint => suite::lint(&Cache::open()?)?,
-        Task::Header => {
-            suite::write_header(&Cache::open()?, &project_dir().join("include/pg_amapi.h"))?
+        Task::Costs { options, recipe } => {
+            bench::costs::command(&Cache::open()?, &recipe, &options)?
         }
+        Task::Test(options) => test::command(&Cache::open()?, &options)?,
+        Task::Lint => lint::command(&Cache::open()?)?,
+        Task::Header => header::command(&Cache::open()?)?,
+        Task::Series(action) => series::command(&Cache::open()?, &action)?,
+        Task::Prune { all } => testbed::prune::prune(&Cache::open()?, all)?,
         Task::Dist => println!("{}", dist::tarball()?.display()),
     }
     Ok(())

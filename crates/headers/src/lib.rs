@@ -1,20 +1,28 @@
-//! Finds the target server's headers, and sets bindgen and cc up to read them.
+//! Finds the target server's headers for the build scripts.
 
-use std::path::PathBuf;
+mod places;
+
+use std::ops::RangeInclusive;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 
-/// A build script's result.
-pub type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
+pub use places::cache_dir;
 
-/// Runs a build script against the target server, and reports a failure in plain words.
-pub fn build(script: impl FnOnce(&Headers) -> Result) {
+/// A build script's result.
+pub type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>>;
+
+const HINT: &str =
+    "set PG_CONFIG to the pg_config of PostgreSQL 18, or run `cargo xtask build --stock` once";
+
+/// Runs a build script against a server of one of `majors`, and reports a failure in plain words.
+pub fn build(majors: RangeInclusive<u32>, script: impl FnOnce(&Headers) -> Result) {
     let result = check_platform(
         &var("CARGO_CFG_TARGET_OS"),
         &var("CARGO_CFG_TARGET_POINTER_WIDTH"),
         &var("TARGET"),
     )
-    .and_then(|()| Headers::find())
+    .and_then(|()| Headers::find()?.require(majors))
     .and_then(|headers| script(&headers));
     if let Err(error) = result {
         eprintln!("error: {error}");
@@ -27,30 +35,20 @@ pub fn out_dir() -> PathBuf {
     var("OUT_DIR").into()
 }
 
-/// Writes the bindings where `include!(concat!(env!("OUT_DIR"), "/sys.rs"))` finds them.
-pub fn write_bindings(bindings: bindgen::Builder) -> Result {
-    Ok(bindings.generate()?.write_to_file(out_dir().join("sys.rs"))?)
+/// The files under `dir` that match the glob `pattern`, in order.
+pub fn files(dir: &Path, pattern: &str) -> Result<Vec<PathBuf>> {
+    let dir = glob::Pattern::escape(dir.to_str().ok_or(format!("{dir:?} is not UTF-8"))?);
+    Ok(glob::glob(&format!("{dir}/{pattern}"))?.flatten().collect())
 }
 
-/// A PostgreSQL 18 server's include directories and preprocessor flags.
+/// A server's include directories and preprocessor flags.
 pub struct Headers {
-    dirs: Vec<PathBuf>,
+    /// The directories.
+    pub dirs: Vec<PathBuf>,
     flags: Vec<String>,
 }
 
 impl Headers {
-    /// bindgen, for `no_std` code.
-    pub fn bindgen(&self) -> bindgen::Builder {
-        bindgen::builder()
-            .clang_args(self.args())
-            .use_core()
-            .generate_comments(false)
-            .prepend_enum_name(false)
-            .derive_debug(false)
-            .rust_edition(bindgen::RustEdition::Edition2024)
-            .parse_callbacks(Box::new(bindgen::CargoCallbacks::new()))
-    }
-
     /// The C compiler, with warnings as errors.
     pub fn cc(&self) -> cc::Build {
         let mut cc = cc::Build::new();
@@ -61,56 +59,62 @@ impl Headers {
     }
 
     /// The server's directories come first, since its flags may lead to another version's headers.
-    fn args(&self) -> Vec<String> {
+    pub fn args(&self) -> Vec<String> {
         let dirs = self.dirs.iter().map(|dir| format!("-I{}", dir.display()));
         dirs.chain(self.flags.iter().cloned()).collect()
     }
 
-    /// A build tree's headers if `PG_AMAPI_INCLUDE` lists them, else an install's.
+    /// A build tree's headers if `PG_AMAPI_INCLUDE` lists them, else `PG_CONFIG`'s, else any 18's.
     fn find() -> Result<Self> {
-        for name in ["PG_AMAPI_INCLUDE", "PG_AMAPI_CPPFLAGS", "PG_CONFIG"] {
+        for name in ["PG_AMAPI_INCLUDE", "PG_AMAPI_CPPFLAGS", "PG_AMAPI_CACHE", "PG_CONFIG"] {
             println!("cargo::rerun-if-env-changed={name}");
         }
-        let (dirs, flags) = match env::var_os("PG_AMAPI_INCLUDE") {
-            Some(dirs) => (env::split_paths(&dirs).collect(), var("PG_AMAPI_CPPFLAGS")),
-            None => (vec![pg_config("--includedir-server")?.into()], pg_config("--cppflags")?),
-        };
+        if let Some(dirs) = env::var_os("PG_AMAPI_INCLUDE") {
+            return Self::new(env::split_paths(&dirs).collect(), &var("PG_AMAPI_CPPFLAGS"));
+        }
+        if let Some(program) = env::var_os("PG_CONFIG") {
+            return Self::of_install(program.as_ref());
+        }
+        let usable = |program: PathBuf| Self::of_install(&program).ok()?.require(18..=18).ok();
+        let found = places::pg_configs().find_map(usable);
+        Ok(found.ok_or(format!("found no server headers of PostgreSQL 18; {HINT}"))?)
+    }
+
+    fn of_install(program: &Path) -> Result<Self> {
+        let dir = pg_config(program, "--includedir-server")?;
+        Self::new(vec![dir.into()], &pg_config(program, "--cppflags")?)
+    }
+
+    fn new(dirs: Vec<PathBuf>, flags: &str) -> Result<Self> {
         let mut flags =
-            shlex::split(&flags).ok_or(format!("unbalanced quotes in CPPFLAGS: {flags}"))?;
+            shlex::split(flags).ok_or(format!("unbalanced quotes in CPPFLAGS: {flags}"))?;
         // A server built on glibc before 2.26, such as conda-forge's, includes this former header.
         fs::write(out_dir().join("xlocale.h"), "#include <locale.h>\n")?;
         flags.push(format!("-idirafter{}", out_dir().display()));
-        let headers = Self { dirs, flags };
-        headers.check_version()?;
-        Ok(headers)
+        Ok(Self { dirs, flags })
     }
 
-    fn check_version(&self) -> Result {
+    fn require(self, majors: RangeInclusive<u32>) -> Result<Self> {
         let dirs = &self.dirs;
         let config = dirs.iter().find_map(|dir| fs::read_to_string(dir.join("pg_config.h")).ok());
         let config = config.ok_or(format!("no PostgreSQL server headers in {dirs:?}; {HINT}"))?;
         let major = config.lines().find_map(|line| line.strip_prefix("#define PG_MAJORVERSION "));
-        match major.unwrap_or("?").trim_matches('"') {
-            "18" => Ok(()),
-            other => {
-                Err(format!("the headers in {dirs:?} are PostgreSQL {other}'s; {HINT}").into())
-            }
+        let major = major.unwrap_or("?").trim_matches('"');
+        if major.parse().is_ok_and(|major| majors.contains(&major)) {
+            return Ok(self);
         }
+        Err(format!("the headers in {dirs:?} are PostgreSQL {major}'s; {HINT}").into())
     }
 }
-
-const HINT: &str =
-    "set PG_CONFIG to the pg_config of PostgreSQL 18 (`cargo xtask build --stock` makes one)";
 
 fn var(name: &str) -> String {
     env::var(name).unwrap_or_default()
 }
 
-fn pg_config(option: &str) -> Result<String> {
-    let program = PathBuf::from(env::var_os("PG_CONFIG").unwrap_or("pg_config".into()));
+fn pg_config(program: &Path, option: &str) -> Result<String> {
     let failed = |why: String| format!("could not run {}: {why}; {HINT}", program.display());
     let output =
-        Command::new(&program).arg(option).output().map_err(|error| failed(error.to_string()))?;
+        Command::new(program).arg(option).output().map_err(|error| failed(error.to_string()))?;
     if !output.status.success() {
         return Err(failed(String::from_utf8_lossy(&output.stderr).trim().into()).into());
     }

@@ -1,11 +1,6 @@
 //! `pg_amapi.keep_memory`: a client backend keeps freed memory while it is reusing it.
 //!
 //! The patched server and the loadable module each connect these functions to the backend.
-//!
-//! # Safety
-//!
-//! Every function must be called from a server process's main thread, outside signal handlers.
-//! None calls back into this crate, and none raises an error that the process survives.
 
 #![no_std]
 
@@ -13,73 +8,81 @@
 mod heap;
 mod keeper;
 mod policy;
-mod status;
-mod sys;
 
-use core::ffi::{c_int, c_void};
-use core::sync::atomic::{AtomicI32, Ordering::Relaxed};
+use core::ffi::{CStr, c_int};
 
 use keeper::Keeper;
-pub use status::Status;
+use pg::abi::PgAmapiMemoryStatus;
+use pg::setting::{About, Amount};
+use pg::{Counter, Exclusive, Feature, Local, sys};
 
-const DEFAULT_KB: i32 = 128 * 1024;
-/// mallopt takes an int.
-const MAX_KB: i32 = i32::MAX / 1024;
+/// The feature, for the library and the module alike.
+pub static FEATURE: Feature = Feature {
+    name: c"keep_memory",
+    settings: &[&KEEP_MEMORY],
+    counters: &[&RELEASED_BYTES, &RELEASES],
+    obstacle,
+    absence: c"this server lacks the patch, and the module is not in shared_preload_libraries",
+    connected: Local::new(false),
+};
+
+static KEEP_MEMORY: Amount = Amount::new(
+    About {
+        name: c"pg_amapi.keep_memory",
+        short: c"Sets how much freed memory a busy backend may keep for reuse.",
+        long: c"0 leaves that to the C library.",
+        context: sys::PGC_SUSET,
+    },
+    128 * 1024,
+);
+
+static RELEASED_BYTES: Counter = Counter::new(c"keep_memory.released_bytes");
+static RELEASES: Counter = Counter::new(c"keep_memory.releases");
+
 /// An idle backend releases within two reviews, and one busy with small queries within three.
 const REVIEW_MICROSECONDS: i64 = 4_000_000;
-
-static SETTING_KB: AtomicI32 = AtomicI32::new(DEFAULT_KB);
 
 struct State {
     keeper: Keeper,
     /// The value of the setting that `keeper` was last given.
-    applied_kb: i32,
+    applied: usize,
     on_timeout: Option<unsafe extern "C" fn()>,
     timeout: Option<sys::TimeoutId>,
     next_review: Option<sys::TimestampTz>,
 }
 
-static mut STATE: State = State {
+static STATE: Exclusive<State> = Exclusive::new(State {
     keeper: Keeper::NEW,
-    applied_kb: 0,
+    applied: 0,
     on_timeout: None,
     timeout: None,
     next_review: None,
-};
+});
 
+/// Connects the feature.
+///
 /// # Safety
 ///
-/// Call it once per public function; the crate's contract then makes the borrow the only one.
-unsafe fn state<'a>() -> &'a mut State {
-    let state = &raw mut STATE;
-    // SAFETY: See above.
-    unsafe { &mut *state }
+/// `on_timeout` runs in a signal handler when a review is due. It must be fit for that, and see to
+/// it that [`poll`] is called soon.
+pub unsafe fn connect(on_timeout: unsafe extern "C" fn()) {
+    FEATURE.connect();
+    STATE.with(|state| state.on_timeout = Some(on_timeout));
 }
 
-/// Defines the setting. `on_timeout` runs in a signal handler when a review is due, and must see
-/// to it that [`poll`] is called soon.
-///
-/// # Safety
-///
-/// See the crate's contract.
-pub unsafe fn define(on_timeout: unsafe extern "C" fn()) {
-    // SAFETY: The strings and the variable are static, and the server writes it from our thread.
-    unsafe {
-        sys::DefineCustomIntVariable(
-            c"pg_amapi.keep_memory".as_ptr(),
-            c"Sets how much freed memory a busy backend may keep for reuse.".as_ptr(),
-            c"0 leaves that to the C library.".as_ptr(),
-            SETTING_KB.as_ptr(),
-            DEFAULT_KB,
-            0,
-            MAX_KB,
-            sys::PGC_SUSET,
-            sys::GUC_UNIT_KB as _,
-            None,
-            None,
-            None,
-        );
-        state().on_timeout = Some(on_timeout);
+fn is_active() -> bool {
+    STATE.with(|state| state.keeper.is_active()).unwrap_or(false)
+}
+
+fn obstacle() -> Option<&'static CStr> {
+    if is_active() {
+        None
+    } else if KEEP_MEMORY.bytes() == 0 {
+        Some(c"its setting is 0")
+    } else if !heap::is_tunable() {
+        Some(c"malloc is not glibc's, or the server's environment tunes it")
+    } else {
+        Some(c"this process is not a client backend")
     }
 }
 
@@ -88,75 +91,60 @@ pub unsafe fn define(on_timeout: unsafe extern "C" fn()) {
 /// A one-column btree outgrows 1 kB during its first scan, and its second block lands among that
 /// query's memory. Without this setting that is luck, since it stops glibc from trimming the heap.
 /// With it, it only fragments the heap and slows malloc down.
-///
-/// # Safety
-///
-/// See the crate's contract.
-pub unsafe fn first_index_block(columns: c_int) -> usize {
-    // SAFETY: The contract.
-    if columns == 1 && unsafe { state() }.keeper.is_active() { 1152 } else { 0 }
+pub fn first_index_block(columns: c_int) -> usize {
+    if columns == 1 && is_active() { 1152 } else { 0 }
 }
 
-/// Notes the size of a query that is about to free its `MemoryContext`.
+/// Notes the size of a query that is about to free its memory.
 ///
 /// # Safety
 ///
-/// See the crate's contract. `query_context` is live.
+/// `query_context` is live.
 #[inline]
-pub unsafe fn query_ends(query_context: *mut c_void) {
-    // SAFETY: The contract. The keeper is active only in client backends, which have a
-    // MessageContext once they read commands; it holds the planner's memory.
-    unsafe {
-        let keeper = &mut state().keeper;
+pub unsafe fn query_ends(query_context: sys::MemoryContext) {
+    // SAFETY: The keeper is active only in client backends, which have a MessageContext once they
+    // read commands; it holds the planner's memory.
+    STATE.with(|State { keeper, .. }| unsafe {
         if keeper.is_active() && !sys::MessageContext.is_null() {
             let planner = sys::MemoryContextMemAllocated(sys::MessageContext, false);
-            keeper.note_query(planner + sys::MemoryContextMemAllocated(query_context.cast(), true));
+            keeper.note_query(planner + sys::MemoryContextMemAllocated(query_context, true));
         }
-    }
+    });
 }
 
 /// Applies the setting, and reviews the kept memory if that is due. `working` says that the
 /// backend got here through a client's command, not through a wake-up.
-///
-/// # Safety
-///
-/// See the crate's contract.
 #[inline]
-pub unsafe fn poll(working: bool) {
-    // SAFETY: The contract, and the timeout is registered.
-    unsafe {
-        let state = state();
+pub fn poll(working: bool) {
+    // SAFETY: One thread, and the timeout is registered.
+    STATE.with(|state| unsafe {
         state.keeper.period.busy |= working;
-        let settled = state.applied_kb == SETTING_KB.load(Relaxed)
+        let settled = state.applied == KEEP_MEMORY.bytes()
             && state.timeout.map_or(!state.keeper.is_active(), |id| sys::get_timeout_active(id));
         if !settled && sys::MyBackendType == sys::B_BACKEND {
             state.catch_up();
+            RELEASED_BYTES.set(state.keeper.released_bytes);
+            RELEASES.set(state.keeper.releases);
         }
-    }
+    });
 }
 
 /// This process's kept and released memory.
-///
-/// # Safety
-///
-/// See the crate's contract.
-pub unsafe fn status() -> Status {
-    // SAFETY: The contract.
-    let State { keeper, on_timeout, .. } = unsafe { state() };
-    Status {
-        defined: on_timeout.is_some(),
-        active: keeper.is_active(),
-        kept_bytes: keeper.kept(&heap::usage()) as u64,
-        released_bytes: keeper.released_bytes,
-        releases: keeper.releases,
+pub fn status() -> PgAmapiMemoryStatus {
+    PgAmapiMemoryStatus {
+        defined: FEATURE.connected.get(),
+        active: is_active(),
+        kept_bytes: STATE.with(|state| state.keeper.kept(&heap::usage())).unwrap_or(0) as u64,
+        released_bytes: RELEASED_BYTES.get(),
+        releases: RELEASES.get(),
     }
 }
 
 impl State {
     #[cold]
     fn catch_up(&mut self) {
-        self.applied_kb = SETTING_KB.load(Relaxed);
-        self.keeper.set_limit(self.applied_kb as usize * 1024);
+        self.applied = KEEP_MEMORY.bytes();
+        self.keeper.set_limit(self.applied);
         if !self.keeper.is_active() {
             return;
         }
@@ -171,7 +159,7 @@ impl State {
         };
         self.next_review = wanted;
         if let Some(due) = wanted {
-            // SAFETY: A client backend has set its timeouts up, and `define` got a handler.
+            // SAFETY: A client backend has set its timeouts up, and `connect` got a handler.
             unsafe {
                 let id = self.timeout.get_or_insert_with(|| {
                     sys::RegisterTimeout(sys::USER_TIMEOUT, self.on_timeout)

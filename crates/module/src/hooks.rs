@@ -7,17 +7,17 @@
 use core::ffi::c_void;
 use core::ptr;
 
+use pg::Local;
+use pg::sys::{self, QueryDesc, XactEvent};
 use pg_amapi_keep as keep;
 
-use crate::sys::{self, QueryDesc, XactEvent};
-
-static mut NEXT_EXECUTOR_END: sys::ExecutorEnd_hook_type = None;
+static NEXT_EXECUTOR_END: Local<sys::ExecutorEnd_hook_type> = Local::new(None);
 
 pub fn install() {
     // SAFETY: One thread. HandleCatchupInterrupt is made for signal handlers: it sets a flag.
     unsafe {
-        keep::define(sys::HandleCatchupInterrupt);
-        NEXT_EXECUTOR_END = sys::ExecutorEnd_hook;
+        keep::connect(sys::HandleCatchupInterrupt);
+        NEXT_EXECUTOR_END.set(sys::ExecutorEnd_hook);
         sys::ExecutorEnd_hook = Some(executor_end);
         sys::RegisterXactCallback(Some(transaction_event), ptr::null_mut());
     }
@@ -26,8 +26,8 @@ pub fn install() {
 unsafe extern "C" fn executor_end(query: *mut QueryDesc) {
     // SAFETY: One thread, and the executor passes a query that it has started.
     unsafe {
-        keep::query_ends((*(*query).estate).es_query_cxt.cast());
-        NEXT_EXECUTOR_END.unwrap_or(sys::standard_ExecutorEnd)(query);
+        keep::query_ends((*(*query).estate).es_query_cxt);
+        NEXT_EXECUTOR_END.get().unwrap_or(sys::standard_ExecutorEnd)(query);
         keep::poll(true);
     }
 }

@@ -3,22 +3,35 @@
 use core::ffi::{CStr, c_char};
 use core::mem::transmute_copy;
 
-use pg_amapi_keep::Status;
-
-use crate::sys::{self, Oid, PgAmapiAmStatus, PgAmapiTableStatus};
+use pg::abi::{
+    PG_AMAPI_ABI_VERSION, PgAmapiAmStatus, PgAmapiCounter, PgAmapiFeature, PgAmapiMemoryStatus,
+    PgAmapiTableStatus,
+};
+use pg::sys::Oid;
 
 /// Why the library cannot be used.
+#[derive(Clone, Copy)]
 pub enum Missing {
     Absent,
     OtherAbi(u32),
 }
 
 /// The status functions of `include/pg_amapi.h`.
+#[derive(Clone, Copy)]
 pub struct Library {
-    pub version: extern "C" fn() -> *const c_char,
+    version: extern "C" fn() -> *const c_char,
     pub table: extern "C" fn() -> PgAmapiTableStatus,
     pub am: extern "C" fn(Oid, Oid) -> PgAmapiAmStatus,
-    memory: extern "C" fn() -> Status,
+    pub memory: extern "C" fn() -> PgAmapiMemoryStatus,
+    /// Release 0.1.0 has none.
+    pub lists: Option<Lists>,
+}
+
+/// The functions that list features and counters.
+#[derive(Clone, Copy)]
+pub struct Lists {
+    feature: extern "C" fn(usize) -> PgAmapiFeature,
+    counter: extern "C" fn(usize) -> PgAmapiCounter,
 }
 
 impl Library {
@@ -26,21 +39,52 @@ impl Library {
         // SAFETY: The first function never changes, and its result vouches for the others' types.
         unsafe {
             let abi_version: extern "C" fn() -> u32 = function(c"pg_amapi_abi_version")?;
-            if abi_version() != sys::PG_AMAPI_ABI_VERSION {
+            if abi_version() != PG_AMAPI_ABI_VERSION {
                 return Err(Missing::OtherAbi(abi_version()));
             }
+            let lists = function(c"pg_amapi_feature").ok().zip(function(c"pg_amapi_counter").ok());
             Ok(Self {
                 version: function(c"pg_amapi_version")?,
                 table: function(c"pg_amapi_table_status")?,
                 am: function(c"pg_amapi_am_status")?,
                 memory: function(c"pg_amapi_memory_status")?,
+                lists: lists.map(|(feature, counter)| Lists { feature, counter }),
             })
         }
     }
 
-    pub fn memory(&self) -> Status {
-        (self.memory)()
+    pub fn version(self) -> Option<&'static CStr> {
+        // SAFETY: The header promises a static string.
+        unsafe { text((self.version)()) }
     }
+}
+
+impl Lists {
+    /// Each feature's name, and its reason for not being active.
+    pub fn features(self) -> impl Iterator<Item = (&'static CStr, Option<&'static CStr>)> {
+        (0..).map_while(move |index| {
+            let PgAmapiFeature { name, reason } = (self.feature)(index);
+            // SAFETY: The header promises static strings or null.
+            unsafe { Some((text(name)?, text(reason))) }
+        })
+    }
+
+    /// Each counter's name and value.
+    pub fn counters(self) -> impl Iterator<Item = (&'static CStr, u64)> {
+        (0..).map_while(move |index| {
+            let PgAmapiCounter { name, value } = (self.counter)(index);
+            // SAFETY: As above.
+            Some((unsafe { text(name) }?, value))
+        })
+    }
+}
+
+/// # Safety
+///
+/// `string` is null or a static C string.
+unsafe fn text(string: *const c_char) -> Option<&'static CStr> {
+    // SAFETY: The caller's promise.
+    (!string.is_null()).then(|| unsafe { CStr::from_ptr(string) })
 }
 
 /// # Safety

@@ -1,0 +1,34 @@
+//! Generates the bindings from the target server's headers, and compiles the shim.
+
+use pg_amapi_headers::{Headers, Result, out_dir};
+
+fn main() {
+    pg_amapi_headers::build(15..=18, |headers| {
+        write_bindings(headers)?;
+        println!("cargo::rerun-if-changed=src/shim.c");
+        let version = concat!('"', env!("CARGO_PKG_VERSION"), '"');
+        Ok(headers.cc().file("src/shim.c").define("VERSION", version).try_compile("pg_shim")?)
+    });
+}
+
+/// Binds all that is declared by the headers which `shim.h` names.
+fn write_bindings(headers: &Headers) -> Result {
+    let mut bindings = bindgen::builder()
+        .header("src/shim.h")
+        .allowlist_file("src/shim.h")
+        .allowlist_type("SysCacheIdentifier")
+        .clang_arg("-Wno-ignored-attributes")
+        .clang_args(headers.args())
+        .use_core()
+        .generate_comments(false)
+        .prepend_enum_name(false)
+        .derive_debug(false)
+        .rust_edition(bindgen::RustEdition::Edition2024)
+        .parse_callbacks(Box::new(bindgen::CargoCallbacks::new()));
+    for line in std::fs::read_to_string("src/shim.h")?.lines() {
+        if let Some(header) = line.strip_prefix("#include ") {
+            bindings = bindings.allowlist_file(format!(".*/{}", header.trim_matches('"')));
+        }
+    }
+    Ok(bindings.generate()?.write_to_file(out_dir().join("sys.rs"))?)
+}

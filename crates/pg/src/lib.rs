@@ -1,0 +1,36 @@
+//! The one layer between pg_amapi and the server: the bindings, and safe wrappers for them.
+//!
+//! # Rules
+//!
+//! **One thread.** Like the rest of the backend, our exports are called only from a server
+//! process's main thread, outside signal handlers, once its memory contexts exist. That is the
+//! safety contract of every export, and what makes the safe wrappers in this crate sound.
+//!
+//! **Errors jump.** `ereport(ERROR)` is a `longjmp`, and almost any call into the server can raise
+//! one. So no frame holds a value with a destructor across such a call, and no state is left
+//! half-updated across one. `sigsetjmp` is called from C only.
+//!
+//! **Calls come back.** An error or an exit runs callbacks, which may be ours. So state lives in a
+//! [`Local`] or an [`Exclusive`], never in a `static mut`.
+
+#![no_std]
+
+pub mod abi;
+mod counter;
+pub mod error;
+mod feature;
+mod local;
+pub mod memory;
+#[cfg(panic = "abort")]
+mod runtime;
+pub mod setting;
+pub mod sql;
+pub mod sys;
+pub mod syscache;
+
+pub use counter::Counter;
+pub use feature::Feature;
+pub use local::{Exclusive, Local};
+
+/// The release, which the library and the module share.
+pub const VERSION: &core::ffi::CStr = error::c_str(concat!(env!("CARGO_PKG_VERSION"), "\0"));

@@ -1,0 +1,132 @@
+//! Settings as typed statics. They are custom variables, so stock starts with them configured.
+
+use core::ffi::{CStr, c_int};
+
+use crate::{Local, sys};
+
+/// What `pg_settings` says of a setting.
+pub struct About {
+    /// With the prefix `pg_amapi.`.
+    pub name: &'static CStr,
+    /// One sentence.
+    pub short: &'static CStr,
+    /// What else a user must know.
+    pub long: &'static CStr,
+    /// Who may change it, and when. Only the first patch's settings can be `PGC_POSTMASTER`, since
+    /// those of a missing patch are defined too late for that.
+    pub context: sys::GucContext,
+}
+
+/// A setting of any type.
+pub trait Setting: Sync {
+    /// Its description.
+    fn about(&self) -> &About;
+
+    /// Hands it to the server, which stores any configured value in it.
+    fn define(&'static self);
+
+    /// Whether the server has a setting of this name, ours or another's.
+    fn is_defined(&self) -> bool {
+        let name = self.about().name.as_ptr();
+        // SAFETY: The name ends in NUL.
+        unsafe {
+            !sys::GetConfigOption(name, true, false).is_null()
+                && sys::GetConfigOptionFlags(name, true) & sys::GUC_CUSTOM_PLACEHOLDER as c_int == 0
+        }
+    }
+}
+
+/// A boolean setting that is on by default.
+pub struct Switch {
+    about: About,
+    value: Local<bool>,
+}
+
+impl Switch {
+    /// List it in its feature.
+    pub const fn new(about: About) -> Self {
+        Self { about, value: Local::new(true) }
+    }
+
+    /// The current value.
+    #[inline]
+    pub fn is_on(&self) -> bool {
+        self.value.get()
+    }
+
+    /// The reason for `pg_amapi_features`, if it is off.
+    pub fn obstacle(&self) -> Option<&'static CStr> {
+        (!self.is_on()).then_some(c"its setting is off")
+    }
+}
+
+impl Setting for Switch {
+    fn about(&self) -> &About {
+        &self.about
+    }
+
+    fn define(&'static self) {
+        let About { name, short, long, context } = self.about;
+        // SAFETY: The strings and the variable are static.
+        unsafe {
+            sys::DefineCustomBoolVariable(
+                name.as_ptr(),
+                short.as_ptr(),
+                long.as_ptr(),
+                self.value.as_ptr(),
+                self.value.get(),
+                context,
+                0,
+                None,
+                None,
+                None,
+            );
+        }
+    }
+}
+
+/// An amount of memory, from 0 to just under 2 GB.
+pub struct Amount {
+    about: About,
+    kilobytes: Local<c_int>,
+}
+
+impl Amount {
+    /// List it in its feature.
+    pub const fn new(about: About, default_kilobytes: c_int) -> Self {
+        Self { about, kilobytes: Local::new(default_kilobytes) }
+    }
+
+    /// The current value.
+    #[inline]
+    pub fn bytes(&self) -> usize {
+        self.kilobytes.get() as usize * 1024
+    }
+}
+
+impl Setting for Amount {
+    fn about(&self) -> &About {
+        &self.about
+    }
+
+    fn define(&'static self) {
+        let About { name, short, long, context } = self.about;
+        // SAFETY: The strings and the variable are static.
+        unsafe {
+            sys::DefineCustomIntVariable(
+                name.as_ptr(),
+                short.as_ptr(),
+                long.as_ptr(),
+                self.kilobytes.as_ptr(),
+                self.kilobytes.get(),
+                0,
+                c_int::MAX / 1024,
+                context,
+                sys::GUC_UNIT_KB as c_int,
+                None,
+                None,
+                None,
+            );
+        }
+    }
+}

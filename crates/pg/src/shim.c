@@ -1,0 +1,55 @@
+/*
+ * shim.c
+ *	  Functions for what PostgreSQL offers only as macros.
+ */
+#include "shim.h"
+
+const Pg_magic_struct *
+amapi_shim_magic(void)
+{
+#if PG_VERSION_NUM >= 180000
+	static const Pg_magic_struct magic = PG_MODULE_MAGIC_DATA(.name = "pg_amapi",.version = VERSION);
+#else
+	static const Pg_magic_struct magic = PG_MODULE_MAGIC_DATA;
+#endif
+
+	return &magic;
+}
+
+Oid
+amapi_shim_column_type(TupleDesc descriptor, int column)
+{
+	return TupleDescAttr(descriptor, column)->atttypid;
+}
+
+void *
+amapi_shim_getstruct(HeapTuple tuple)
+{
+	return GETSTRUCT(tuple);
+}
+
+MemoryContext
+amapi_shim_create_context(void)
+{
+	return AllocSetContextCreate(TopMemoryContext, "pg_amapi handler", ALLOCSET_DEFAULT_SIZES);
+}
+
+/* Calls a function with *running set, and clears that however it ends */
+Datum
+amapi_shim_call_flagged(Oid function, bool *running)
+{
+	volatile Datum result = 0;
+
+	*running = true;
+	PG_TRY();
+	{
+		result = OidFunctionCall0(function);
+	}
+	PG_FINALLY();
+	{
+		*running = false;
+	}
+	PG_END_TRY();
+
+	return result;
+}

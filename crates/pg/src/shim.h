@@ -1,0 +1,52 @@
+/*
+ * shim.h
+ *	  What bindgen reads.  Its allowlist is the headers named here.
+ */
+#ifndef PG_AMAPI_SHIM_H
+#define PG_AMAPI_SHIM_H
+
+#include "postgres.h"
+
+#include "access/amapi.h"
+#include "access/htup_details.h"
+#include "access/stratnum.h"
+#include "access/xact.h"
+#include "catalog/pg_am.h"
+#include "catalog/pg_am_d.h"
+#include "catalog/pg_opclass.h"
+#include "catalog/pg_type_d.h"
+#include "executor/executor.h"
+#include "fmgr.h"
+#include "funcapi.h"
+#include "miscadmin.h"
+#include "nodes/execnodes.h"
+#include "storage/ipc.h"
+#include "storage/sinval.h"
+#include "tcop/tcopprot.h"
+#include "utils/builtins.h"
+#include "utils/elog.h"
+#include "utils/guc.h"
+#include "utils/inval.h"
+#include "utils/memutils.h"
+#include "utils/palloc.h"
+#include "utils/syscache.h"
+#include "utils/timeout.h"
+#include "utils/timestamp.h"
+#include "utils/tuplestore.h"
+
+/* For the library, which is PostgreSQL 18's alone */
+#if PG_VERSION_NUM >= 180000
+#include "utils/fmgroids.h"
+#include "utils/memutils_internal.h"
+#endif
+
+static const int AMAPI_SHIM_DATATYPE_MISMATCH = ERRCODE_DATATYPE_MISMATCH;
+static const int AMAPI_SHIM_NOT_IN_PREREQUISITE_STATE = ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE;
+
+extern const Pg_magic_struct *amapi_shim_magic(void);
+extern void *amapi_shim_getstruct(HeapTuple tuple);
+extern Oid	amapi_shim_column_type(TupleDesc descriptor, int column);
+extern MemoryContext amapi_shim_create_context(void);
+extern Datum amapi_shim_call_flagged(Oid function, bool *running);
+
+#endif							/* PG_AMAPI_SHIM_H */

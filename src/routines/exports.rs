@@ -1,0 +1,105 @@
+//! The C ABI. cbindgen copies these comments into the header.
+
+use core::ffi::{c_int, c_void};
+
+use pg::abi::{PgAmapiAmStatus, PgAmapiTableStatus};
+use pg::memory;
+use pg::sql::Call;
+use pg::sys::{
+    CompareType, Datum, FunctionCallInfo, IndexAmRoutine, MemoryContext, Oid, StrategyNumber,
+};
+
+use super::{callbacks, lookup, shared, status};
+
+/// The routine struct that a handler function gives. A built-in handler needs no catalog access.
+///
+/// The result is usually shared and read-only. pfree() accepts it either way.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn GetIndexAmRoutine(amhandler: Oid) -> *mut IndexAmRoutine {
+    lookup::by_handler(amhandler)
+}
+
+/// The same by access method. If that is no index access method with a handler, the result is
+/// NULL with `noerror` and an error without.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn GetIndexAmRoutineByAmId(amoid: Oid, noerror: bool) -> *mut IndexAmRoutine {
+    lookup::by_am(amoid, noerror)
+}
+
+/// What a strategy number means. If nothing, COMPARE_INVALID with `missing_ok`, or else an error.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn IndexAmTranslateStrategy(
+    strategy: StrategyNumber,
+    amoid: Oid,
+    opfamily: Oid,
+    missing_ok: bool,
+) -> CompareType {
+    callbacks::compare_type(strategy, amoid, opfamily, missing_ok)
+}
+
+/// The strategy for a compare type. If none, InvalidStrategy with `missing_ok`, or else an error.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn IndexAmTranslateCompareType(
+    cmptype: CompareType,
+    amoid: Oid,
+    opfamily: Oid,
+    missing_ok: bool,
+) -> StrategyNumber {
+    callbacks::strategy(cmptype, amoid, opfamily, missing_ok)
+}
+
+/// The SQL function amvalidate(oid).
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn amvalidate(fcinfo: FunctionCallInfo) -> Datum {
+    // SAFETY: fmgr is the caller.
+    callbacks::validate(unsafe { Call::new(fcinfo) }.oid(0)).into()
+}
+
+/// For the patches: the struct for rd_indam, either shared or a copy in `context`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn pg_amapi_relcache_routine(
+    amhandler: Oid,
+    context: MemoryContext,
+) -> *mut IndexAmRoutine {
+    // SAFETY: The context is valid.
+    unsafe { lookup::for_relcache(amhandler, context) }
+}
+
+/// For the patches: pfree() of a shared struct, which does nothing.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn pg_amapi_chunk_free(_pointer: *mut c_void) {}
+
+/// For the patches: repalloc() of a shared struct, which gives a copy in TopMemoryContext.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn pg_amapi_chunk_realloc(
+    pointer: *mut c_void,
+    size: usize,
+    flags: c_int,
+) -> *mut c_void {
+    // SAFETY: mcxt.c found our method ID before the pointer.
+    unsafe { shared::realloc(pointer, size, flags) }
+}
+
+/// For the patches: GetMemoryChunkContext() of a shared struct, which is TopMemoryContext.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn pg_amapi_chunk_context(_pointer: *mut c_void) -> MemoryContext {
+    memory::top()
+}
+
+/// For the patches: GetMemoryChunkSpace() of a shared struct.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn pg_amapi_chunk_space(_pointer: *mut c_void) -> usize {
+    shared::CHUNK_SIZE
+}
+
+/// This process's table as a whole.
+#[unsafe(no_mangle)]
+pub extern "C" fn pg_amapi_table_status() -> PgAmapiTableStatus {
+    status::table()
+}
+
+/// The access method `amoid`, whose handler is `amhandler`, in this process.
+#[unsafe(no_mangle)]
+pub extern "C" fn pg_amapi_am_status(amoid: Oid, amhandler: Oid) -> PgAmapiAmStatus {
+    status::am(amoid, amhandler)
+}

@@ -1,0 +1,82 @@
+//! Running an access method's handler function.
+
+use core::ptr;
+
+use pg::sys::{self, Datum, IndexAmRoutine, MemoryContext, MemoryContextData, Oid};
+use pg::{Local, error, memory};
+
+use super::routine::Routine;
+
+static RUNNING: Local<bool> = Local::new(false);
+static SCRATCH: Local<MemoryContext> = Local::new(ptr::null_mut());
+
+/// Whether a handler is on the stack.
+#[inline]
+pub fn is_running() -> bool {
+    RUNNING.get()
+}
+
+/// What `handler` answers now. Its own struct may be static, so we never free that: the handler
+/// runs in a scratch context, which we reset instead.
+pub fn call(handler: Oid) -> Routine {
+    if is_running() {
+        // SAFETY: fmgr checks the OID, and the datum is a handler's. The outermost call cleans up.
+        return unsafe { read_answer(handler, sys::OidFunctionCall0Coll(handler, 0)) };
+    }
+
+    let (callers, scratch) = (memory::current(), scratch());
+    // SAFETY: As above, and the answer is copied before tidying. After an error, whoever catches
+    // it restores the current context, and the next call tidies up.
+    unsafe {
+        tidy(scratch);
+        sys::CurrentMemoryContext = scratch;
+        let answer = sys::amapi_shim_call_flagged(handler, RUNNING.as_ptr());
+        sys::CurrentMemoryContext = callers;
+        let routine = read_answer(handler, answer);
+        tidy(scratch);
+        routine
+    }
+}
+
+fn scratch() -> MemoryContext {
+    if SCRATCH.get().is_null() {
+        // SAFETY: One thread.
+        SCRATCH.set(unsafe { sys::amapi_shim_create_context() });
+    }
+    SCRATCH.get()
+}
+
+/// Resets the scratch context, unless it holds nothing but chunks in its first block. A reset on
+/// every call would be a tenth of a lookup's time.
+///
+/// # Safety
+///
+/// `scratch` is the scratch context, and no handler is running.
+unsafe fn tidy(scratch: MemoryContext) {
+    // SAFETY: The context is never deleted, and nothing in it is needed.
+    unsafe {
+        let MemoryContextData { mem_allocated, firstchild, reset_cbs, .. } = *scratch;
+        if mem_allocated > sys::ALLOCSET_DEFAULT_INITSIZE as usize
+            || !firstchild.is_null()
+            || !reset_cbs.is_null()
+        {
+            sys::MemoryContextReset(scratch);
+        }
+    }
+}
+
+/// # Safety
+///
+/// `answer` is null or points to a node.
+unsafe fn read_answer(handler: Oid, answer: Datum) -> Routine {
+    let node = ptr::with_exposed_provenance::<IndexAmRoutine>(answer);
+    // SAFETY: Every node starts with its tag.
+    unsafe {
+        if node.is_null() || node.cast::<sys::NodeTag>().read() != sys::T_IndexAmRoutine {
+            let format =
+                c"index access method handler function %u did not return an IndexAmRoutine struct";
+            error!(c"GetIndexAmRoutine").raise(format, (handler,));
+        }
+        Routine::read(node)
+    }
+}

@@ -1,0 +1,5 @@
+//! `pg_amapi.keep_memory`.
+
+mod faults;
+pub mod preload;
+mod release;

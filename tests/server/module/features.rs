@@ -1,0 +1,110 @@
+//! Every feature says whether it is active, and its settings are known everywhere.
+
+use testbed::cluster::Cluster;
+
+use crate::harness::{Build, Server, has_patch, preload, stock_with_module};
+
+const KEEP: &str = "select active, reason from pg_amapi_features where feature = 'keep_memory'";
+const SHARE: &str = "select active, reason from pg_amapi_features where feature = 'share_routines'";
+const NOT_PRELOADED: &str =
+    "f|this server lacks the patch, and the module is not in shared_preload_libraries";
+
+/// The patched server without and with the module preloaded, and stock with it.
+fn each_way(settings: &[&str]) -> [Server; 3] {
+    let configure = |it: &mut Cluster| it.settings.extend(settings.iter().map(|&it| it.into()));
+    let preloaded = |it: &mut Cluster| {
+        preload(it);
+        configure(it);
+    };
+    let patched = Build::Patched;
+    [patched.start_with(configure), patched.start_with(preloaded), stock_with_module(preloaded)]
+}
+
+#[test]
+fn a_feature_is_active_or_says_why_not() {
+    let [patched, preloaded, stock] = each_way(&[]);
+    let keep = if has_patch("keep_memory") { "t|NULL" } else { NOT_PRELOADED };
+    for (server, share, keep) in [
+        (patched, "t|NULL", keep),
+        (preloaded, "t|NULL", "t|NULL"),
+        (stock, "f|this server is not patched", "t|NULL"),
+        (stock_with_module(|_| {}), "f|this server is not patched", NOT_PRELOADED),
+    ] {
+        let db = &mut server.session();
+        db.run("create extension pg_amapi; create role plain; set role plain");
+        db.expect(SHARE, share);
+        db.expect(KEEP, keep);
+        db.expect("select count(*) = count(distinct feature) from pg_amapi_features", "t");
+        db.expect("select count(*) = count(distinct name) from pg_amapi_stats", "t");
+        db.expect(
+            "select count(*) from pg_amapi_stats where name = 'keep_memory.releases'",
+            if keep == NOT_PRELOADED { "0" } else { "1" },
+        );
+    }
+}
+
+#[test]
+fn a_real_setting_keeps_its_configured_value_with_or_without_its_patch() {
+    for server in each_way(&["pg_amapi.keep_memory=0", "pg_amapi.share_routines=off"]) {
+        let db = &mut server.session();
+        db.expect("show pg_amapi.share_routines; show pg_amapi.keep_memory", "off\n0");
+        db.run("create extension pg_amapi");
+        db.expect(SHARE, server.pick("f|this server is not patched", "f|its setting is off"));
+        if has_patch("keep_memory") || !db.ask("show shared_preload_libraries").is_empty() {
+            db.expect(KEEP, "f|its setting is 0");
+        }
+        db.expect("set pg_amapi.keep_memory = 2048; show pg_amapi.keep_memory", "2MB");
+        assert!(!server.log().unwrap().contains("WARNING"));
+    }
+}
+
+#[test]
+fn a_misspelt_setting_is_refused() {
+    for server in each_way(&["pg_amapi.share_routine=off"]) {
+        let warning = "WARNING:  invalid configuration parameter name \"pg_amapi.share_routine\"";
+        assert_eq!(server.log().unwrap().matches(warning).count(), 1);
+        server.session().expect(
+            "set pg_amapi.keep_memroy = 0",
+            "42602: invalid configuration parameter name \"pg_amapi.keep_memroy\"",
+        );
+    }
+}
+
+#[test]
+fn counters_count() {
+    let server = Build::Patched.start();
+    let db = &mut server.session();
+    db.run("create extension pg_amapi; select am('moody')");
+    let before = db.counter("share_routines.invalidations");
+    db.run("select churn(am('moody'), 3, true)");
+    assert_eq!(db.counter("share_routines.invalidations"), before + 3);
+}
+
+#[test]
+fn a_function_that_is_declared_wrongly_is_refused() {
+    let server = Build::Patched.start();
+    let db = &mut server.session();
+    let five = "out a bool, out b bool, out c int8, out d int8, out e int8";
+    for (symbol, declaration, what) in [
+        ("memory", "(out a bool, out b int8)", "result columns"),
+        (
+            "memory",
+            "(out a bool, out b int8, out c int8, out d int8, out e text)",
+            "result columns",
+        ),
+        ("memory", "(out a bool, out b int8, out c int8, out d text)", "result columns"),
+        ("status", "() returns int", "result columns"),
+        ("stats", "(out a text, out b int8, out c text) returns setof record", "result columns"),
+        ("am", &format!("({five})"), "arguments"),
+    ] {
+        db.expect(
+            &format!(
+                "create function f{declaration} as 'pg_amapi', 'pg_amapi_sql_{symbol}' language c; \
+                 select * from f()"
+            ),
+            &format!(
+                "42804: the function is declared with other {what} than the pg_amapi module has"
+            ),
+        );
+    }
+}

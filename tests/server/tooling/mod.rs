@@ -1,0 +1,6 @@
+//! The scripts and commands.
+
+mod bench;
+mod object;
+mod prune;
+mod series;

@@ -1,0 +1,186 @@
+//! Applying the series, and refusing a source that it does not fit.
+
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::path::PathBuf;
+use std::process::Command;
+
+use tempfile::TempDir;
+use testbed::cache::Key;
+use testbed::process::{Run, copy_tree};
+use testbed::{project_dir, series};
+
+use crate::harness::given;
+
+const AMAPI: &str = "src/backend/access/index/amapi.c";
+
+/// Release 0.1.0's third patch. Its first two are today's.
+fn retired() -> series::Patch {
+    let path = project_dir().join("pg-patch/retired/0003-as-in-0.1.0.patch");
+    series::Patch { name: "retired".into(), path }
+}
+
+/// The real files that the series reads or changes, under a path with spaces.
+struct Tree(TempDir);
+
+impl Tree {
+    fn new() -> Self {
+        let tree = Self(tempfile::Builder::new().prefix("it's a $tree ").tempdir().unwrap());
+        let patches = series::all().unwrap().into_iter().chain([retired()]);
+        let changed = patches.flat_map(|patch| patch.files().unwrap());
+        for file in changed.chain(["configure", AMAPI].map(String::from)) {
+            let file = &file;
+            fs::create_dir_all(tree.path(file).parent().unwrap()).unwrap();
+            if given("TEST_SOURCE").join(file).exists() {
+                fs::copy(given("TEST_SOURCE").join(file), tree.path(file)).unwrap();
+            }
+        }
+        tree
+    }
+
+    fn path(&self, file: &str) -> PathBuf {
+        self.0.path().join(file)
+    }
+
+    fn edit(self, file: &str, from: &str, to: &str) -> Self {
+        fs::write(self.path(file), fs::read_to_string(self.path(file)).unwrap().replace(from, to))
+            .unwrap();
+        self
+    }
+
+    fn digest(&self) -> String {
+        Key::default().add_files(self.0.path()).unwrap().name()
+    }
+
+    fn apply(&self, options: &[&str]) -> Command {
+        let mut apply = Command::new(project_dir().join("pg-patch/apply"));
+        apply.args(options).arg(self.0.path());
+        apply
+    }
+
+    /// Applies one patch without `apply`.
+    fn patch(&self, patch: &series::Patch) {
+        let mut command = Command::new("patch");
+        command.args(["-p1", "--no-backup-if-mismatch", "-d"]).arg(self.0.path());
+        command.arg("-i").arg(&patch.path).read().unwrap();
+    }
+
+    #[track_caller]
+    fn assert_refused(&self, mut command: Command, reason: &str) {
+        let before = self.digest();
+        let error = command.read().unwrap_err().to_string();
+        assert!(error.contains(reason), "{error}");
+        assert_eq!(self.digest(), before);
+    }
+}
+
+#[test]
+fn each_prefix_applies_once_and_comes_out_again() {
+    let tree = Tree::new();
+    let stock = tree.digest();
+    for count in 1..=series::all().unwrap().len() {
+        let count = &count.to_string();
+        tree.assert_refused(tree.apply(&["--reverse"]), "does not have the patches");
+        tree.apply(&["--first", count]).read().unwrap();
+        assert_ne!(tree.digest(), stock);
+        tree.assert_refused(tree.apply(&[]), "has the patches already");
+        tree.apply(&["--reverse"]).read().unwrap();
+        assert_eq!(tree.digest(), stock);
+    }
+}
+
+#[test]
+fn any_later_patches_can_be_left_out() {
+    let (tree, all) = (Tree::new(), series::all().unwrap());
+    let stock = tree.digest();
+    let mut seen = std::collections::HashSet::new();
+    for subset in 0..1 << (all.len() - 1) {
+        let left_out = all[1..].iter().enumerate().filter(|(bit, _)| subset >> bit & 1 == 1);
+        let options: Vec<_> = left_out.flat_map(|(_, patch)| ["--without", &patch.name]).collect();
+        tree.apply(&options).read().unwrap();
+        assert!(seen.insert(tree.digest()), "{options:?}");
+        tree.apply(&["--reverse"]).read().unwrap();
+        assert_eq!(tree.digest(), stock);
+    }
+    tree.assert_refused(tree.apply(&["--without", "core"]), "every other patch needs core");
+    tree.assert_refused(
+        tree.apply(&["--without", "keep"]),
+        "the names are core relcache keep_memory",
+    );
+}
+
+#[test]
+fn reverse_takes_out_what_another_release_applied() {
+    let tree = Tree::new();
+    let stock = tree.digest();
+    let other = tempfile::tempdir().unwrap();
+    copy_tree(&project_dir().join("pg-patch"), other.path()).unwrap();
+    // It declares no function, and does not even mention us.
+    let extra = "Patch-name: extra\n--- /dev/null\n+++ b/src/extra.c\n@@ -0,0 +1 @@\n+int extra;\n";
+    fs::write(other.path().join("0099-extra.patch"), extra).unwrap();
+    let mut apply = Command::new("sh");
+    apply.arg(other.path().join("apply")).arg(tree.0.path()).read().unwrap();
+    assert!(tree.path("src/extra.c").exists());
+    tree.apply(&["--reverse"]).read().unwrap();
+    assert_eq!(tree.digest(), stock);
+}
+
+#[test]
+fn reverse_needs_no_record_of_known_patches() {
+    let (tree, all) = (Tree::new(), series::all().unwrap());
+    let stock = tree.digest();
+    for patches in [&all[..], &[all[0].clone(), all[1].clone(), retired()]] {
+        patches.iter().for_each(|patch| tree.patch(patch));
+        tree.apply(&["--reverse"]).read().unwrap();
+        assert_eq!(tree.digest(), stock);
+    }
+    all.iter().for_each(|patch| tree.patch(patch));
+    let tree = tree.edit("src/backend/executor/execMain.c", "pg_amapi_keep_", "pg_amapi_mine_");
+    tree.assert_refused(tree.apply(&["--reverse"]), "no known patch's");
+}
+
+#[test]
+fn a_tree_that_does_not_fit_is_left_alone() {
+    for (file, from, to, reason) in [
+        ("configure", "PACKAGE_VERSION='18", "PACKAGE_VERSION='17", "needs PostgreSQL 18"),
+        (AMAPI, "noerror", "missing_ok", "unknown amapi.c"),
+        (AMAPI, "noerror", "missing_ok", "docs/hacking.md"),
+        (
+            "src/backend/tcop/postgres.c",
+            "ProcessNotifyInterrupt(true)",
+            "Other()",
+            "reused.patch does not apply",
+        ),
+    ] {
+        let tree = Tree::new().edit(file, from, to);
+        tree.assert_refused(tree.apply(&[]), reason);
+
+        let cache = tempfile::tempdir().unwrap();
+        let mut build = testbed::process::cargo();
+        build
+            .args(["xtask", "build", "--source"])
+            .arg(tree.0.path())
+            .env("PG_AMAPI_CACHE", cache.path());
+        tree.assert_refused(build, reason);
+    }
+}
+
+#[test]
+fn a_tarball_with_a_bad_checksum_is_refused() {
+    let tree = Tree::new();
+    fs::write(tree.path("pg.tar.bz2"), "damaged").unwrap();
+    fs::write(tree.path("pg.tar.bz2.sha256"), "0123  pg.tar.bz2\n").unwrap();
+    let mut build = testbed::process::cargo();
+    build.args(["xtask", "build", "--source"]).arg(tree.path("pg.tar.bz2"));
+    tree.assert_refused(build, "bad checksum");
+}
+
+#[test]
+fn another_system_is_refused_by_name() {
+    let tree = Tree::new();
+    fs::write(tree.path("uname"), "#!/bin/sh\necho FreeBSD\n").unwrap();
+    fs::set_permissions(tree.path("uname"), fs::Permissions::from_mode(0o755)).unwrap();
+    let mut apply = tree.apply(&[]);
+    apply.env("PATH", format!("{}:{}", tree.0.path().display(), std::env::var("PATH").unwrap()));
+    tree.assert_refused(apply, "Linux only, not FreeBSD");
+}

@@ -1,0 +1,35 @@
+//! Markdown tables that also read well in a terminal.
+
+use comfy_table::{Table, presets};
+
+/// A table with aligned columns.
+pub fn table<const N: usize>(
+    header: [&str; N],
+    rows: impl IntoIterator<Item = [String; N]>,
+) -> String {
+    format!(
+        "{}\n",
+        Table::new().load_style(presets::ASCII_MARKDOWN).set_header(header).add_rows(rows)
+    )
+}
+
+/// `text`, such that Markdown shows it as it is.
+pub fn escape(text: &str) -> String {
+    let mut escaped = String::new();
+    let mut previous = ' ';
+    for c in text.chars() {
+        // An underscore inside a word means nothing to Markdown.
+        if "\\`*[]<>|&~$".contains(c) || (c == '_' && !previous.is_alphanumeric()) {
+            escaped.push('\\');
+        }
+        escaped.push(if c.is_control() { ' ' } else { c });
+        previous = c;
+    }
+    escaped
+}
+
+#[test]
+fn a_users_text_cannot_break_out_of_its_cell() {
+    let rows = [[escape("a|<b>\n_c_ pg_amapi")]];
+    assert_eq!(table(["name"], rows).lines().last(), Some(r"| a\|\<b\> \_c_ pg_amapi |"));
+}

@@ -1,0 +1,27 @@
+//! `cargo xtask lint`.
+
+use std::process::Command;
+
+use anyhow::Result;
+use testbed::cache::Cache;
+use testbed::process::{Run, cargo};
+use testbed::{packages, project_dir};
+
+use crate::test::loom;
+use crate::{cargo_for_stock, series};
+
+/// Checks the format of all Rust code, lints it and the shell scripts, and checks the series.
+pub fn command(cache: &Cache) -> Result<()> {
+    packages::require(cache, &["shellcheck"])?;
+    cargo().args(["fmt", "--all", "--check"]).show()?;
+    let deny = ["--", "-D", "warnings"];
+    let clippy = |args: &[&str]| {
+        cargo_for_stock(cache)?.args(["clippy", "--locked"]).args(args).args(deny).show()
+    };
+    clippy(&["--workspace", "--all-targets"])?;
+    clippy(&["--profile", "server", "--package", "pg_amapi", "--package", "pg_amapi_module"])?;
+    loom("clippy").args(deny).show()?;
+    let scripts = [".ci/run", "pg-patch/apply", "pg-patch/build-object", "pg-patch/check-tree"];
+    Command::new("shellcheck").current_dir(project_dir()).args(scripts).show()?;
+    series::check(cache)
+}

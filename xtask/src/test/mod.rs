@@ -1,0 +1,253 @@
+//! `cargo xtask test`: builds the servers that the tests need, and runs the tests.
+
+mod packager;
+mod regress;
+mod released;
+
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Instant;
+
+use anyhow::{Context, Result};
+use clap::ValueEnum;
+use tempfile::TempDir;
+use testbed::build::{Builder, Recipe, System};
+use testbed::cache::Cache;
+use testbed::packages;
+use testbed::process::{Run, cargo};
+use testbed::series::{self, Selection};
+
+/// The tests in `tests/server` that every build must pass.
+const CONFORMANCE: &[&str] =
+    &["binary::", "catalog::", "conformance::", "extensions::", "module::"];
+const CHECKED: &[&str] = &[
+    "--enable-cassert",
+    "--enable-tap-tests",
+    "--enable-injection-points",
+    "CFLAGS=-O1 -g1",
+    "CPPFLAGS=-DUSE_VALGRIND",
+];
+const HARDENED: &[&str] = &[
+    "CFLAGS=-O2 -flto=auto -fstack-protector-strong -fstack-clash-protection -Wformat -Werror=format-security",
+    "CPPFLAGS=-D_FORTIFY_SOURCE=2",
+    "LDFLAGS=-Wl,-z,relro -Wl,-z,now",
+];
+
+/// Which tests to run.
+#[derive(clap::Args)]
+pub struct Options {
+    /// Run every part, not only the quick one
+    #[arg(long)]
+    full: bool,
+    /// Run only this part; may be repeated
+    #[arg(long, value_enum, conflicts_with = "full")]
+    only: Vec<Part>,
+    /// Your own PostgreSQL 18 tarball or source tree
+    #[arg(long, value_name = "PATH")]
+    source: Option<PathBuf>,
+    /// Run only the tests in tests/server whose names contain one of these
+    #[arg(conflicts_with_all = ["full", "only"])]
+    filters: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, ValueEnum)]
+enum Part {
+    /// Unit, loom and in-server tests, and PostgreSQL's `make check`
+    Quick,
+    /// Each beginning of the series, and the series without each patch
+    Prefixes,
+    /// The last release's module and patches, with this release; needs git's history
+    Released,
+    /// conda-forge's pgvector and server; needs micromamba
+    Conda,
+    /// A packager's offline build from the source tarball, and the way back
+    Dist,
+    /// The in-server tests with assertions
+    Checked,
+    /// The same under Valgrind
+    Valgrind,
+    /// `make check-world` with assertions and TAP tests
+    World,
+    /// meson and clang
+    Meson,
+    /// A VPATH build with LLVM, with JIT on
+    Llvm,
+    /// LTO and hardening flags
+    Hardened,
+}
+
+/// Runs the chosen parts, and stops at the first failure.
+pub fn command(cache: &Cache, options: &Options) -> Result<()> {
+    let suite = Suite { cache, source: options.source.clone(), scratch: public_scratch()? };
+    if !options.filters.is_empty() {
+        return suite
+            .server_tests(&suite.builder(System::Make, &[])?)?
+            .args(&options.filters)
+            .show();
+    }
+    let parts = match &options.only[..] {
+        [] if options.full => Part::value_variants(),
+        [] => &[Part::Quick],
+        only => only,
+    };
+    for &part in parts {
+        let start = Instant::now();
+        suite.run(part).with_context(|| format!("the part {part:?} failed"))?;
+        println!("==> {part:?} passed in {} s", start.elapsed().as_secs());
+    }
+    Ok(())
+}
+
+/// cargo, aimed at the table's loom tests.
+pub fn loom(subcommand: &str) -> Command {
+    let mut cargo = cargo();
+    cargo.args([subcommand, "--locked", "--package", "pg_amapi_table", "--test", "loom"]);
+    cargo
+        .env("RUSTFLAGS", "--cfg loom")
+        .env("CARGO_TARGET_DIR", testbed::target_dir().join("loom"));
+    cargo
+}
+
+/// A temporary directory that the servers' user can enter.
+fn public_scratch() -> Result<TempDir> {
+    Ok(tempfile::Builder::new()
+        .prefix("pg_amapi")
+        .permissions(fs::Permissions::from_mode(0o755))
+        .tempdir()?)
+}
+
+struct Suite<'a> {
+    cache: &'a Cache,
+    source: Option<PathBuf>,
+    /// The tests' clusters go here, so that they are removed even after Ctrl-C.
+    scratch: TempDir,
+}
+
+impl Suite<'_> {
+    fn run(&self, part: Part) -> Result<()> {
+        let plain = || self.builder(System::Make, &[]);
+        let checked = || {
+            packages::require(self.cache, &["libipc-run-perl"])?;
+            self.builder(System::Make, CHECKED)
+        };
+        let conforms = |builder: Builder| self.server_tests(&builder)?.args(CONFORMANCE).show();
+        match part {
+            Part::Quick => {
+                let builder = plain()?;
+                self.cargo_test(&builder, &builder.patched()?)?
+                    .args(["--", "--test-threads=4"])
+                    .show()?;
+                loom("test").show()?;
+                self.regress(builder, &Selection::default(), "check")
+            }
+            Part::Prefixes => self.partial_series(),
+            Part::Released => self.released(&plain()?),
+            Part::Conda => self
+                .server_tests(&plain()?)?
+                .env("TEST_CONDA", self.conda()?)
+                .args(["--ignored", "conda::"])
+                .show(),
+            Part::Dist => self.packager(&plain()?),
+            Part::Checked => self.watched_tests(&checked()?, "test-assertions")?.show(),
+            Part::Valgrind => {
+                packages::require(self.cache, &["valgrind"])?;
+                self.watched_tests(&checked()?, "test-valgrind")?.show()
+            }
+            Part::World => self.regress(checked()?, &Selection::default(), "check-world"),
+            Part::Meson => {
+                packages::require(self.cache, &["clang"])?;
+                let flags =
+                    ["CC=clang", "-Dauto_features=disabled", "-Doptimization=0", "-Ddebug=false"];
+                conforms(self.builder(System::Meson, &flags)?)
+            }
+            Part::Llvm => {
+                packages::require(self.cache, &["clang", "g++", "llvm-dev"])?;
+                let builder = self.builder(System::Vpath, &["--with-llvm", "CFLAGS=-O0"])?;
+                self.server_tests(&builder)?.args(["--ignored", "jit::"]).show()?;
+                conforms(builder)
+            }
+            Part::Hardened => conforms(self.builder(System::Make, HARDENED)?),
+        }
+    }
+
+    /// Each beginning of the series works, and so does the series without any one later patch.
+    fn partial_series(&self) -> Result<()> {
+        let all = series::all()?;
+        let beginnings = (1..all.len()).map(Selection::first);
+        for selection in beginnings.chain(all[1..all.len() - 1].iter().map(Selection::without)) {
+            let names: Vec<_> = selection.patches()?.into_iter().map(|patch| patch.name).collect();
+            println!("==> with the patches {}", names.join(", "));
+            let builder = self.builder(System::Make, &[])?;
+            let mut tests = self.cargo_test(&builder, &builder.with_patches(&selection)?)?;
+            tests.env("TEST_PATCHES", names.join(",")).args(["--test", "server", "--"]);
+            tests.args(["binary::", "catalog::", "conformance::", "features::"]);
+            let relcache = names.contains(&all[1].name);
+            tests.args(if relcache { &["extensions::"][..] } else { &["--skip", "relcache"] });
+            tests.show()?;
+            self.regress(builder, &selection, "check")?;
+        }
+        Ok(())
+    }
+
+    fn builder(&self, system: System, flags: &[&str]) -> Result<Builder> {
+        let flags = flags.iter().map(|&flag| flag.into()).collect();
+        Builder::new(self.cache, &Recipe { source: self.source.clone(), system, flags })
+    }
+
+    /// `cargo test`, told where the servers are.
+    fn cargo_test(&self, builder: &Builder, patched: &Path) -> Result<Command> {
+        let stock = builder.stock()?;
+        let mut cargo = cargo();
+        cargo
+            .args(["test", "--locked", "--workspace"])
+            .env("PG_CONFIG", stock.join("bin/pg_config"));
+        cargo
+            .env("TEST_STOCK", stock)
+            .env("TEST_PATCHED", patched)
+            .env("TEST_SOURCE", builder.stock_source());
+        cargo.env("TMPDIR", self.scratch.path());
+        Ok(cargo)
+    }
+
+    /// The same for `tests/server` alone; further arguments go to the test harness.
+    fn server_tests(&self, builder: &Builder) -> Result<Command> {
+        let mut cargo = self.cargo_test(builder, &builder.patched()?)?;
+        cargo.args(["--test", "server", "--"]);
+        Ok(cargo)
+    }
+
+    /// Every test in `tests/server` that does not opt out of the cargo feature `watch`.
+    fn watched_tests(&self, builder: &Builder, watch: &str) -> Result<Command> {
+        let mut cargo = self.cargo_test(builder, &builder.patched()?)?;
+        cargo.args(["--features", watch, "--test", "server"]);
+        Ok(cargo)
+    }
+
+    /// An environment with conda-forge's PostgreSQL 18 and pgvector.
+    fn conda(&self) -> Result<PathBuf> {
+        let dir = self.cache.dir("conda")?;
+        let (prefix, complete) = (dir.join("env"), dir.join("complete"));
+        if !complete.exists() {
+            let mut create = Command::new(
+                which::which("micromamba").context("this part needs micromamba on PATH")?,
+            );
+            create
+                .args([
+                    "create",
+                    "--yes",
+                    "--override-channels",
+                    "--channel=conda-forge",
+                    "--prefix",
+                ])
+                .arg(&prefix);
+            self.cache.log("conda")?.step(
+                "installing conda-forge's binaries",
+                create.args(["postgresql=18", "pgvector"]),
+            )?;
+            fs::write(complete, "")?;
+        }
+        Ok(prefix)
+    }
+}

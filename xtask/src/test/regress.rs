@@ -1,0 +1,70 @@
+//! PostgreSQL's own tests, on a patched tree.
+
+use std::path::Path;
+
+use anyhow::{Result, ensure};
+use testbed::build::{Builder, RELOCATABLE};
+use testbed::cluster::{clean_env, hand_over, unprivileged};
+use testbed::process::{Run, copy_tree, make};
+use testbed::project_dir;
+use testbed::series::Selection;
+
+use super::{Suite, public_scratch};
+
+impl Suite<'_> {
+    /// Runs one of PostgreSQL's own test targets in a copy of the tree with `patches`.
+    pub fn regress(&self, builder: Builder, patches: &Selection, target: &str) -> Result<()> {
+        let scratch = public_scratch()?;
+        let tree = scratch.path().join("tree");
+        copy_tree(&builder.work_tree(Some(patches))?, &tree)?;
+        check_dependencies(&tree)?;
+        drop(builder);
+        hand_over(&tree)?;
+
+        let mut make = make(&tree);
+        make.args([target, "--output-sync=target", RELOCATABLE]);
+        make.args(
+            ["abs_top_builddir", "abs_top_srcdir"].map(|name| format!("{name}={}", tree.display())),
+        );
+        unprivileged(clean_env(&mut make), &tree)?;
+        let log = self.cache.log(target)?;
+        if let Err(error) = log.step(&format!("running PostgreSQL's make {target}"), &mut make) {
+            return Err(error.context(format!(
+                "the tree with its test logs is in {}",
+                scratch.keep().display()
+            )));
+        }
+
+        let text = log.text()?;
+        let count_after = |marker: &str| -> (usize, u64) {
+            let counts = text.lines().filter_map(|line| {
+                line.split_once(marker)?.1.split([' ', ',']).next()?.parse().ok()
+            });
+            counts
+                .filter(|&count: &u64| count > 0)
+                .fold((0, 0), |(suites, sum), count| (suites + 1, sum + count))
+        };
+        let ((suites, scripts), (tap_suites, tap_tests)) =
+            (count_after("# All "), count_after(", Tests="));
+        ensure!(scripts > 0, "make {target} ran no test");
+        println!(
+            "make {target}: {scripts} SQL tests in {suites} suites and {tap_tests} TAP tests in {tap_suites} suites passed"
+        );
+        Ok(())
+    }
+}
+
+/// Checks that a plain `make` in a built tree runs cargo if, and only if, a Rust source changed.
+fn check_dependencies(tree: &Path) -> Result<()> {
+    let would_build = |changed: &str| -> Result<bool> {
+        let mut make = make(&tree.join("src/backend"));
+        make.args(["--dry-run", "pg_amapi.o", "--what-if"]).arg(project_dir().join(changed));
+        Ok(make.read()?.contains("build-object"))
+    };
+    ensure!(
+        would_build("crates/table/src/table.rs")?,
+        "make does not notice a changed Rust source"
+    );
+    ensure!(!would_build("README.md")?, "make runs cargo though nothing changed");
+    Ok(())
+}
