@@ -13,9 +13,13 @@ fn main() {
 
 /// Binds all that is declared by the headers which `shim.h` names.
 fn write_bindings(headers: &Headers) -> Result {
-    let mut bindings = bindgen::builder()
+    let shim = std::fs::read_to_string("src/shim.h")?;
+    let included = shim.lines().filter_map(|line| line.strip_prefix("#include "));
+    let files: Vec<_> = included.map(|header| header.trim_matches('"')).collect();
+    let bindings = bindgen::builder()
         .header("src/shim.h")
-        .allowlist_file("src/shim.h")
+        // One pattern, since many that each begin with `.*` take a minute to match.
+        .allowlist_file(format!(".*/(shim.h|{})", files.join("|")))
         .allowlist_type("SysCacheIdentifier")
         .clang_arg("-Wno-ignored-attributes")
         .clang_args(headers.args())
@@ -25,10 +29,5 @@ fn write_bindings(headers: &Headers) -> Result {
         .derive_debug(false)
         .rust_edition(bindgen::RustEdition::Edition2024)
         .parse_callbacks(Box::new(bindgen::CargoCallbacks::new()));
-    for line in std::fs::read_to_string("src/shim.h")?.lines() {
-        if let Some(header) = line.strip_prefix("#include ") {
-            bindings = bindings.allowlist_file(format!(".*/{}", header.trim_matches('"')));
-        }
-    }
     Ok(bindings.generate()?.write_to_file(out_dir().join("sys.rs"))?)
 }
