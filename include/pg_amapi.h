@@ -108,29 +108,45 @@ extern "C" {
 #endif // __cplusplus
 
 /*
- For the patches of release 0.1.0: defines pg_amapi.keep_memory.
- */
-void pg_amapi_keep_init(void);
-
-/*
  For the patches: the minContextSize for the "index info" of an index with this many columns.
  */
 size_t pg_amapi_keep_index_block(int columns);
 
 /*
- For the patches: a query is about to free `query_context`.
+ For the patches: a query is about to be planned or started.
  */
-void pg_amapi_keep_query_end(MemoryContext query_context);
+void pg_amapi_keep_begin(void);
 
 /*
- For the patches: the backend is reading a command, or was woken while `blocked` on that read.
+ For the patches: memory is about to be freed, of which `size` is known.
  */
-void pg_amapi_keep_wait(bool blocked);
+void pg_amapi_keep_peak(size_t size);
+
+/*
+ For the patches: gives back the memory that is due. Returns `timeout`, in milliseconds or -1
+ for none, or less if it must be called again sooner.
+ */
+long pg_amapi_keep_poll(long timeout);
 
 /*
  This process's kept and released memory.
  */
 struct PgAmapiMemoryStatus pg_amapi_memory_status(void);
+
+/*
+ For the patches of release 0.1.0. pg_amapi_init does its work.
+ */
+void pg_amapi_keep_init(void);
+
+/*
+ For the patches of release 0.1.0. The server's own hooks do its work.
+ */
+void pg_amapi_keep_query_end(MemoryContext _query_context);
+
+/*
+ For the patches of release 0.1.0. A timer does its work.
+ */
+void pg_amapi_keep_wait(bool _blocked);
 
 /*
  The routine struct that a handler function gives. A built-in handler needs no catalog access.

@@ -6,14 +6,10 @@ mod feature;
 pub use feature::FEATURE;
 
 pub fn start() {
-    if cfg!(hook = "pg_amapi_keep_query_end") {
-        connect();
+    if cfg!(hook = "pg_amapi_keep_poll") {
+        pg_amapi_keep::connect();
+    } else if cfg!(hook = "pg_amapi_keep_init") {
+        // Release 0.1.0's patch lacks the calls, so such a server does as the module does.
+        pg_amapi_hooks::install();
     }
-}
-
-fn connect() {
-    // The timeout sets the latch by itself, and that leads to `pg_amapi_keep_wait`.
-    extern "C" fn on_timeout() {}
-    // SAFETY: The handler does nothing.
-    unsafe { pg_amapi_keep::connect(on_timeout) }
 }

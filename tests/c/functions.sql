@@ -19,6 +19,13 @@ create function allocated_by_lookups(am oid) returns bigint as 'stress' language
 create function find_handler(handler oid) returns void as 'stress' language c;
 create function starve(first oid, last oid, with_pfree bool) returns void as 'stress' language c;
 
+create function scatter(kb int) returns void as 'neighbour' language c;
+create function run_threads() returns void as 'neighbour' language c;
+create function take_every_timeout() returns void as 'neighbour' language c;
+create function plain_sleep(int) returns int as 'neighbour' language c;
+create function limit_address_space(kb bigint) returns void as 'neighbour' language c;
+create function start_worker(sql text) returns int as 'neighbour' language c;
+
 create function am(name) returns oid return (select oid from pg_am where amname = $1);
 
 create extension bloom;

@@ -37,5 +37,5 @@ fn the_module_keeps_memory_in_a_packaged_server() {
     let mut cluster = Cluster::new(&given("TEST_CONDA")).unwrap();
     testbed::module::preload(&mut cluster).unwrap();
     cluster.start().unwrap();
-    crate::keep::preload::assert_keeps_and_releases(&cluster);
+    crate::keep::release::assert_keeps_and_releases(&cluster);
 }

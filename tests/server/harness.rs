@@ -12,8 +12,8 @@ use testbed::cluster::Cluster;
 use testbed::{c_module, kernel};
 
 /// The test modules, compiled once against stock's headers.
-static MODULES: LazyLock<[(&str, Vec<u8>); 3]> = LazyLock::new(|| {
-    ["conformance", "extension", "stress"].map(|name| {
+static MODULES: LazyLock<[(&str, Vec<u8>); 4]> = LazyLock::new(|| {
+    ["conformance", "extension", "neighbour", "stress"].map(|name| {
         (name, c_module::compile(&Build::Stock.prefix(), &format!("tests/c/{name}.c")).unwrap())
     })
 });
@@ -37,10 +37,29 @@ pub fn given(name: &str) -> PathBuf {
     path.unwrap_or_else(|| panic!("{name} is not set; run `cargo xtask test`"))
 }
 
+/// The seed of the random tests: `TEST_SEED`, or 1.
+pub fn seed() -> u64 {
+    let seed = std::env::var("TEST_SEED").map_or(1, |seed| seed.parse().unwrap());
+    println!("TEST_SEED={seed}");
+    seed
+}
+
+/// How many steps a random test takes: `quick`, times any `TEST_SCALE`.
+pub fn scale(quick: usize) -> usize {
+    quick * std::env::var("TEST_SCALE").map_or(1, |scale| scale.parse().unwrap())
+}
+
 /// Whether the patched server has this patch.
 pub fn has_patch(name: &str) -> bool {
     std::env::var("TEST_PATCHES").map_or(true, |names| names.split(',').any(|it| it == name))
 }
+
+/// The row of an unhindered `keep_memory` in `pg_amapi_features`. Valgrind has its own malloc.
+pub const KEEPING: &str = if cfg!(feature = "test-valgrind") {
+    "f|malloc does not use the data segment, as with glibc.malloc.hugetlb=2"
+} else {
+    "t|NULL"
+};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Build {
@@ -67,18 +86,17 @@ impl Build {
         }
         cluster.settings.push(format!("dynamic_library_path={}:$libdir", cluster.dir().display()));
         configure(&mut cluster);
-        let has_our_code = self == Self::Patched || cluster.dir().join("pg_amapi.so").exists();
-        if cfg!(feature = "test-valgrind") && has_our_code {
+        let mut server = Server { build: self, cluster };
+        if cfg!(feature = "test-valgrind") && server.has_our_code() {
             let suppressions = given("TEST_SOURCE").join("src/tools/valgrind.supp");
-            cluster.wrapper = vec![
+            server.wrapper = vec![
                 "valgrind".into(),
                 "--quiet".into(),
                 format!("--suppressions={}", suppressions.display()),
                 format!("--error-markers={VALGRIND_ERROR}"),
             ];
         }
-        cluster.start().unwrap();
-        let server = Server { build: self, cluster };
+        server.start().unwrap();
         server.session().run(include_str!("../c/functions.sql"));
         server
     }
@@ -117,6 +135,11 @@ pub struct Server {
 impl Server {
     pub fn session(&self) -> Session {
         Session::new(&self.cluster)
+    }
+
+    /// Whether it is patched or has the module.
+    pub fn has_our_code(&self) -> bool {
+        self.build == Build::Patched || self.dir().join("pg_amapi.so").exists()
     }
 
     /// The one of two values that goes with this build.
@@ -231,12 +254,16 @@ impl Session {
         kernel::private_kb(self.pid).unwrap()
     }
 
+    pub fn faults(&self) -> u64 {
+        kernel::faults(self.pid).unwrap()
+    }
+
     /// Page faults for each run of `sql`, once it has warmed up.
     pub fn steady_faults(&mut self, sql: &str, runs: u32) -> f64 {
         (0..12).for_each(|_| self.run(sql));
-        let before = kernel::faults(self.pid).unwrap();
+        let before = self.faults();
         (0..runs).for_each(|_| self.run(sql));
-        (kernel::faults(self.pid).unwrap() - before) as f64 / f64::from(runs)
+        (self.faults() - before) as f64 / f64::from(runs)
     }
 }
 

@@ -1,82 +1,178 @@
-//! glibc's malloc: tuning it, measuring it and trimming it.
+//! glibc's main heap, through nothing but `malloc`, `free` and `sbrk(0)`.
 
-use core::ffi::{CStr, c_int};
+use core::ffi::{CStr, c_void};
+use core::mem::MaybeUninit;
+use core::ops::Range;
+use core::ptr::NonNull;
 
-use crate::keeper::Usage;
+/// Below glibc's lowest mmap threshold, so a block of this size always comes from the heap.
+pub const PIECE: usize = 96 << 10;
+/// Too large for the thread cache, so freeing it has an effect.
+const PIN: usize = 2 << 10;
 
-/// glibc's own initial value for each of the three parameters below.
-const GLIBC_DEFAULT: usize = 128 * 1024;
-/// The highest mmap threshold that glibc took before 2.35.
-const OLD_MMAP_THRESHOLD_MAX: usize = 32 * 1024 * 1024;
+/// Where the heap ends. This makes no system call.
+#[inline]
+pub fn top() -> usize {
+    // SAFETY: With 0 it only reads.
+    unsafe { libc::sbrk(0) as usize }
+}
 
-/// Whether the heap is ours to tune: the administrator has not chosen how much of it is kept.
-pub fn is_tunable() -> bool {
+/// Why a pin cannot or should not be used in this process.
+pub fn obstacle() -> Option<&'static CStr> {
     let tunables = getenv(c"GLIBC_TUNABLES").and_then(|value| value.to_str().ok()).unwrap_or("");
+    let is_set = |(variable, tunable): (&CStr, &str)| {
+        getenv(variable).is_some() || tunables.split(':').any(|item| item.starts_with(tunable))
+    };
     let theirs = [
         (c"MALLOC_TOP_PAD_", "glibc.malloc.top_pad="),
         (c"MALLOC_TRIM_THRESHOLD_", "glibc.malloc.trim_threshold="),
         (c"MALLOC_MMAP_THRESHOLD_", "glibc.malloc.mmap_threshold="),
         (c"MALLOC_MMAP_MAX_", "glibc.malloc.mmap_max="),
     ];
-    !theirs.iter().any(|(variable, tunable)| {
-        getenv(variable).is_some() || tunables.split(':').any(|item| item.starts_with(tunable))
-    })
-}
-
-/// Has `free` keep up to `limit` bytes, and serves blocks of up to that size from the heap so
-/// that they can be kept too. When `free` does trim it leaves `pad` bytes, and the heap also grows
-/// in steps of that size. This ends glibc's own adjusting of the thresholds for good.
-pub fn tune(limit: usize, pad: usize) {
-    mallopt(libc::M_TRIM_THRESHOLD, limit);
-    mallopt(libc::M_TOP_PAD, pad);
-    if !mallopt(libc::M_MMAP_THRESHOLD, limit) {
-        mallopt(libc::M_MMAP_THRESHOLD, OLD_MMAP_THRESHOLD_MAX);
+    if library_of(c"malloc") != library_of(c"gnu_get_libc_version") {
+        Some(c"malloc is not glibc's")
+    } else if theirs.into_iter().any(is_set) {
+        Some(c"a MALLOC_* variable or GLIBC_TUNABLES already sets how much malloc keeps")
+    } else if !fits(PIN, top()) {
+        Some(c"malloc does not use the data segment, as with glibc.malloc.hugetlb=2")
+    } else {
+        None
     }
 }
 
-/// Gives back the free pages inside the heap, and all but `pad` bytes of those at its top.
-pub fn trim(pad: usize) {
-    // SAFETY: It touches free memory only.
-    unsafe { libc::malloc_trim(pad) };
+/// Whether malloc would now put `size` bytes in the heap, and below `height`.
+pub fn fits(size: usize, height: usize) -> bool {
+    Block::below(size, height).is_some()
 }
 
-pub fn usage() -> Usage {
-    // SAFETY: It only reads.
-    let info = unsafe { libc::mallinfo() };
-    // These wrap at 4 GB, which at worst mistimes a release. mallinfo2 would need glibc 2.33.
-    let bytes = |count: c_int| count as u32 as usize;
-    Usage {
-        size: bytes(info.arena),
-        used: bytes(info.uordblks) + bytes(info.hblkhd),
-        free: bytes(info.fordblks),
-        top: bytes(info.keepcost),
-    }
+/// Memory from malloc.
+///
+/// # Invariants
+///
+/// It owns `size` bytes at `start`.
+pub struct Block {
+    start: NonNull<c_void>,
+    size: usize,
 }
 
-/// The process's resident private memory, if /proc tells.
-pub fn resident() -> Option<usize> {
-    let mut buffer = [0u8; 128];
-    // SAFETY: The read stays within the buffer, and the descriptor is our own. It is closed at
-    // once, so it fits in the few that fd.c leaves spare.
-    let (length, page) = unsafe {
-        let fd = libc::open(c"/proc/self/statm".as_ptr(), libc::O_RDONLY | libc::O_CLOEXEC);
-        if fd < 0 {
-            return None;
+impl Block {
+    fn below(size: usize, height: usize) -> Option<Self> {
+        // SAFETY: malloc takes any size.
+        let block = Self { start: NonNull::new(unsafe { libc::malloc(size) })?, size };
+        // The heap lies just above the server's static data.
+        if ((&raw const pg::sys::TopMemoryContext).addr()..top()).contains(&block.range().start) {
+            return (block.range().end <= height).then_some(block);
         }
-        let length = libc::read(fd, buffer.as_mut_ptr().cast(), buffer.len());
-        libc::close(fd);
-        (length, libc::sysconf(libc::_SC_PAGESIZE))
-    };
-    let text = str::from_utf8(buffer.get(..usize::try_from(length).ok()?)?).ok()?;
-    let mut pages = text.split(' ').skip(1).map(|field| field.parse::<usize>().ok());
-    let (resident, shared) = (pages.next()??, pages.next()??);
-    Some(resident.saturating_sub(shared) * page as usize)
+        // Freeing a large mapping would raise glibc's thresholds.
+        drop(block.shrink());
+        None
+    }
+
+    fn shrink(mut self) -> Self {
+        // SAFETY: The invariant, which a failure leaves true.
+        if let Some(start) = NonNull::new(unsafe { libc::realloc(self.start.as_ptr(), PIN) }) {
+            (self.start, self.size) = (start, PIN);
+        }
+        self
+    }
+
+    pub fn range(&self) -> Range<usize> {
+        self.start.addr().get()..self.start.addr().get() + self.size
+    }
 }
 
-fn mallopt(parameter: c_int, bytes: usize) -> bool {
-    let value = c_int::try_from(bytes.max(GLIBC_DEFAULT)).unwrap_or(c_int::MAX);
-    // SAFETY: Any value is safe.
-    unsafe { libc::mallopt(parameter, value) == 1 }
+impl Drop for Block {
+    fn drop(&mut self) {
+        // SAFETY: The invariant.
+        unsafe { libc::free(self.start.as_ptr()) }
+    }
+}
+
+/// The heap's larger holes, allocated for a moment in order to count, fill or discard them.
+///
+/// # Invariants
+///
+/// Each block begins with the `Option<Block>` that follows it in the list.
+#[derive(Default)]
+pub struct Holes {
+    first: Option<Block>,
+    pub total: usize,
+    pub largest: usize,
+}
+
+impl Holes {
+    /// Takes those below `height` in blocks of at most `size`, and stops once past `limit`.
+    pub fn take(height: usize, mut size: usize, limit: usize) -> Self {
+        let mut holes = Self::default();
+        while holes.total <= limit {
+            match Block::below(size.max(PIECE), height) {
+                Some(block) => holes.push(block),
+                None if size <= PIECE => break,
+                None => size /= 2,
+            }
+        }
+        holes
+    }
+
+    /// Grows the heap up to `height`, or until the total is `limit`, and returns a pin at its top.
+    pub fn pin(&mut self, height: usize, limit: usize) -> Option<Block> {
+        loop {
+            let block = Block::below(PIECE, usize::MAX).filter(|_| self.total <= limit)?;
+            if block.range().start >= height || self.total + PIECE > limit {
+                return Some(block.shrink());
+            }
+            self.push(block);
+        }
+    }
+
+    /// Has the kernel take back the pages that lie in `range`, and returns their size.
+    pub fn discard(mut self, range: Range<usize>) -> usize {
+        // SAFETY: It has no preconditions.
+        let page = unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as usize;
+        let mut total = 0;
+        while let Some(block) = self.pop() {
+            let start = block.range().start.max(range.start).next_multiple_of(page);
+            let size = (block.range().end.min(range.end) / page * page).saturating_sub(start);
+            // SAFETY: The pages lie within a block that we own and no longer read.
+            unsafe {
+                libc::madvise(block.start.as_ptr().with_addr(start), size, libc::MADV_DONTNEED)
+            };
+            total += size;
+        }
+        total
+    }
+
+    fn push(&mut self, block: Block) {
+        self.total += block.size;
+        self.largest = self.largest.max(block.size);
+        // SAFETY: The block has room for the link, and malloc has aligned it.
+        unsafe { block.start.cast().write(self.first.take()) };
+        self.first = Some(block);
+    }
+
+    fn pop(&mut self) -> Option<Block> {
+        let block = self.first.take()?;
+        // SAFETY: The invariant. The link is read once, since the block leaves the list.
+        self.first = unsafe { block.start.cast().read() };
+        Some(block)
+    }
+}
+
+impl Drop for Holes {
+    fn drop(&mut self) {
+        while self.pop().is_some() {}
+    }
+}
+
+/// The address of the shared object that defines a symbol.
+fn library_of(symbol: &CStr) -> Option<usize> {
+    let mut info = MaybeUninit::<libc::Dl_info>::uninit();
+    // SAFETY: The name ends in NUL, and dladdr fills the struct in if it succeeds.
+    unsafe {
+        let found =
+            libc::dladdr(libc::dlsym(libc::RTLD_DEFAULT, symbol.as_ptr()), info.as_mut_ptr());
+        (found != 0).then(|| info.assume_init().dli_fbase.addr())
+    }
 }
 
 fn getenv(name: &CStr) -> Option<&'static CStr> {

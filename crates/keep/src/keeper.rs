@@ -1,145 +1,207 @@
-//! One process's kept memory: carries out the policy's verdicts on the heap.
+//! When a pin is placed, renewed and let go. Times are milliseconds, and sizes bytes.
 
-use crate::heap;
-use crate::policy::{Period, Verdict};
+use crate::heap::{self, Block, Holes, PIECE};
+use crate::{KEPT_BYTES, PINS, RELEASED_BYTES, RELEASES, TOO_SMALL};
 
-/// A query of this size may make glibc trim the heap.
-const LARGE_QUERY: usize = 256 * 1024;
-/// A query's size misses what it frees on the way, so this many small ones count as a large one.
-const SMALL_QUERIES: u8 = 4;
-/// What a probe gives back: more than the 128 kB by which glibc's heap overshoots its need.
-const SLIVER: usize = 192 * 1024;
+/// The least by which glibc shrinks its heap.
+const FALL: usize = 128 << 10;
+/// glibc maps every block of this size, and so never keeps one.
+const ALWAYS_MAPPED: usize = 32 << 20;
+/// The most that is added or given back at once, which takes about two milliseconds.
+const STEP: usize = 16 << 20;
+const BETWEEN_STEPS: u64 = 10;
+/// Memory is reused at a high rate if that happens three times, with at most this in between.
+const GAP: u64 = 1000;
+const LEASE: u64 = 6000;
+/// For the rest of a lease, queries are watched for signs that they use the memory.
+const WATCHED: u64 = 4000;
+/// A probe that fails costs system calls, so watching ends after this many in a row.
+const MISSES: u8 = 32;
 
-/// malloc's own counts, in bytes.
-#[derive(Default)]
-pub struct Usage {
-    /// The heap.
-    pub size: usize,
-    /// What is allocated, in the heap or mapped by itself.
-    pub used: usize,
-    /// What is free in the heap.
-    pub free: usize,
-    /// The part of that at its top.
-    pub top: usize,
+/// The last three values that came in quick succession.
+struct Streak([usize; 3], u64);
+
+impl Streak {
+    const NONE: Self = Self([0; 3], 0);
+
+    /// Returns their least, which is 0 if there are fewer.
+    fn note(&mut self, value: usize, now: u64) -> usize {
+        let [_, older, old] = if now - self.1 <= GAP { self.0 } else { [0; 3] };
+        *self = Self([older, old, value], now);
+        older.min(old).min(value)
+    }
 }
 
-#[derive(Clone, Copy, PartialEq)]
-enum Tuning {
-    /// malloc is as on stock until the first large query has run. That query fills the caches, and
-    /// glibc's own rules keep their big blocks out of the heap, where they would pin its top.
-    Untouched {
-        small_queries: u8,
-    },
-    Keeping,
-    /// Once past the limit, `free` gives back everything, and that is a cliff again. A pad makes
-    /// it leave the limit's worth. That costs address space, so only queries near the limit get it.
-    Padded,
+struct Pin {
+    block: Block,
+    /// What the pin added to the heap, less what has been given back.
+    room: core::ops::Range<usize>,
+    /// The setting that it was placed under.
+    limit: usize,
+    /// Half of the largest hole. A query uses the memory if this fits before it, and not during it.
+    probe: usize,
+    full: bool,
+    misses: u8,
+    uses: Streak,
+    /// Whether the heap fell since the memory was last used, so that stock's is at its lowest.
+    fell: bool,
+    /// Whether so much was freed that the setting may be exceeded.
+    suspect: bool,
+    releasing: bool,
+    due: u64,
+}
+
+impl Pin {
+    fn holes(&self) -> Holes {
+        Holes::take(self.block.range().start, self.room.len().min(STEP), self.limit)
+    }
+
+    fn is_watching(&self, now: u64) -> bool {
+        !self.releasing && self.misses < MISSES && (self.fell || now + WATCHED >= self.due)
+    }
+
+    fn renew(&mut self, now: u64) {
+        let holes = self.holes();
+        KEPT_BYTES.set(holes.total as u64);
+        self.suspect |= holes.total > self.limit;
+        // Holes are taken a step at a time, so a whole step stands for all of them.
+        self.probe = (if holes.largest < STEP { holes.largest } else { holes.total }) / 2;
+        self.due = now + LEASE;
+    }
 }
 
 pub struct Keeper {
-    /// The limit in effect, in bytes.
-    limit: usize,
-    tuning: Tuning,
-    /// Resident memory less allocated memory, right after the last release.
-    baseline: Option<isize>,
-    pub period: Period,
-    pub released_bytes: u64,
-    pub releases: u64,
+    /// The heap's greatest height since it last fell.
+    high: usize,
+    /// Its height when the last query began.
+    low: usize,
+    peaks: Streak,
+    pin: Option<Pin>,
 }
 
 impl Keeper {
-    pub const NEW: Self = Self {
-        limit: 0,
-        tuning: Tuning::Untouched { small_queries: 0 },
-        baseline: None,
-        period: Period::NEW,
-        released_bytes: 0,
-        releases: 0,
-    };
+    pub const NEW: Self = Self { high: 0, low: 0, peaks: Streak::NONE, pin: None };
 
-    pub fn is_active(&self) -> bool {
-        self.limit > 0
+    /// A query begins, so the memory of the last one is free.
+    #[inline]
+    pub fn begin(&mut self, limit: usize) {
+        self.low = heap::top();
+        if self.pin.is_some() || self.low + FALL <= self.high {
+            self.review(limit);
+        }
     }
 
-    pub fn set_limit(&mut self, limit: usize) {
-        if limit == self.limit || !heap::is_tunable() {
-            return;
-        }
-        let before = core::mem::replace(&mut self.limit, limit);
-        if !matches!(self.tuning, Tuning::Untouched { .. }) {
-            self.tune(Tuning::Keeping);
-            if limit < before {
-                self.release();
+    /// A query is about to free memory, of which `size` is known.
+    #[inline]
+    pub fn peak(&mut self, size: usize) {
+        let kept = KEPT_BYTES.get() as usize;
+        let mapped = if size >= ALWAYS_MAPPED { self.low + size.saturating_sub(kept) } else { 0 };
+        self.high = self.high.max(heap::top()).max(mapped);
+        if let Some(pin) = &mut self.pin {
+            pin.suspect |= kept + size > pin.limit;
+            if !pin.full && pin.is_watching(now()) && !heap::fits(pin.probe, pin.room.end) {
+                (pin.full, pin.fell) = (true, false);
             }
         }
     }
 
-    /// A query is about to free `bytes`.
-    pub fn note_query(&mut self, bytes: usize) {
-        self.period.largest_query = self.period.largest_query.max(bytes);
-        match &mut self.tuning {
-            Tuning::Padded => {}
-            _ if bytes > self.limit / 2 => self.tune(Tuning::Padded),
-            Tuning::Keeping => {}
-            Tuning::Untouched { small_queries }
-                if bytes < LARGE_QUERY && *small_queries < SMALL_QUERIES =>
-            {
-                *small_queries += 1;
-            }
-            Tuning::Untouched { .. } => self.tune(Tuning::Keeping),
-        }
-    }
-
-    /// Releases what should not be kept, and says whether to review again.
-    pub fn review(&mut self) -> bool {
-        let period = core::mem::replace(&mut self.period, Period::NEW);
-        let usage = heap::usage();
-        let verdict = period.verdict(self.kept(&usage), usage.size, self.limit);
-        match verdict {
-            Verdict::Keep => {}
-            Verdict::Probe => {
-                self.trim(usage.top.saturating_sub(SLIVER));
-                self.period.probed_at = Some(heap::usage().size);
-            }
-            Verdict::TrimToLimit => self.trim(self.limit),
-            Verdict::Release | Verdict::ReleaseAndSleep => self.release(),
-        }
-        verdict != Verdict::ReleaseAndSleep
-    }
-
-    /// An estimate of the freed memory that is resident. malloc's own count includes the holes
-    /// that it has given back already, and a pad that was never touched, so the kernel's count bounds it.
-    pub fn kept(&self, &Usage { used, free, .. }: &Usage) -> usize {
-        match (self.baseline, heap::resident()) {
-            (Some(baseline), Some(resident)) => {
-                (resident as isize - used as isize - baseline).clamp(0, free as isize) as usize
-            }
-            (None, Some(resident)) => free.min(resident),
-            (_, None) => free,
-        }
-    }
-
-    fn release(&mut self) {
-        if self.tuning == Tuning::Padded {
-            self.tune(Tuning::Keeping);
-        }
-        self.trim(0);
-        self.baseline =
-            heap::resident().map(|resident| resident as isize - heap::usage().used as isize);
-    }
-
-    fn trim(&mut self, pad: usize) {
-        let before = heap::resident();
-        heap::trim(pad);
-        let released =
-            before.zip(heap::resident()).map_or(0, |(before, after)| before.saturating_sub(after));
-        self.released_bytes += released as u64;
-        self.releases += 1;
+    /// Gives back what is due, and returns how soon to call again if any memory is left.
+    #[inline]
+    pub fn tend(&mut self, limit: usize) -> Option<u64> {
+        self.pin.as_ref()?;
+        self.tend_pin(limit, now())
     }
 
     #[cold]
-    fn tune(&mut self, tuning: Tuning) {
-        self.tuning = tuning;
-        heap::tune(self.limit, if tuning == Tuning::Padded { self.limit } else { 0 });
+    fn tend_pin(&mut self, limit: usize, now: u64) -> Option<u64> {
+        let pin = self.pin.as_mut()?;
+        let at_once = limit < pin.limit
+            || (core::mem::take(&mut pin.suspect) && pin.holes().total > pin.limit);
+        if now < pin.due && !at_once {
+            return Some(pin.due - now);
+        }
+        // glibc raises its thresholds as it sees larger blocks, and stock may keep all this by now.
+        let fell = pin.fell || heap::top() + FALL <= self.high;
+        let stock_keeps = !pin.releasing && !fell && {
+            let _holes = pin.holes();
+            heap::fits(pin.room.len() / 2, usize::MAX)
+        };
+        while !stock_keeps && !pin.room.is_empty() {
+            let step = pin.room.end.saturating_sub(STEP).max(pin.room.start)..pin.room.end;
+            RELEASED_BYTES.add(pin.holes().discard(step.clone()) as u64);
+            pin.room.end = step.start;
+            if !at_once && !pin.room.is_empty() {
+                (pin.releasing, pin.due) = (true, now + BETWEEN_STEPS);
+                return Some(BETWEEN_STEPS);
+            }
+        }
+        *self = Self::NEW;
+        KEPT_BYTES.set(0);
+        RELEASES.add(1);
+        None
     }
+
+    #[cold]
+    fn review(&mut self, limit: usize) {
+        let now = now();
+        if let Some(pin) = self.pin.as_mut().filter(|pin| pin.full && pin.is_watching(now)) {
+            pin.full = !heap::fits(pin.probe, pin.room.end);
+            pin.misses = if pin.full { pin.misses + 1 } else { 0 };
+            if !pin.full && pin.uses.note(1, now) > 0 && now + WATCHED >= pin.due {
+                pin.renew(now);
+            }
+        }
+        if self.low + FALL <= self.high {
+            let height = self.peaks.note(core::mem::take(&mut self.high), now);
+            self.pin.iter_mut().for_each(|pin| pin.fell = true);
+            if limit > 0 && height >= self.low + FALL {
+                self.raise(height.min(self.low + STEP), limit, now);
+            }
+        }
+        self.tend_pin(limit, now);
+    }
+
+    fn raise(&mut self, height: usize, limit: usize, now: u64) {
+        // The margin is for the holes that are too small to count.
+        let cap = limit - limit / 32;
+        if KEPT_BYTES.get() as usize + 2 * PIECE > cap {
+            return TOO_SMALL.add(1);
+        }
+        let floor = self.pin.as_ref().map_or(self.low, |pin| pin.room.start.min(self.low));
+        let mut holes = Holes::take(self.low, (height - floor).min(STEP), cap);
+        let Some(block) = holes.pin(height, cap) else {
+            self.peaks = Streak::NONE;
+            return TOO_SMALL.add(1);
+        };
+        drop(holes);
+        let pin = self.pin.insert(Pin {
+            room: floor..block.range().start,
+            block,
+            limit,
+            probe: 0,
+            full: false,
+            misses: 0,
+            uses: Streak::NONE,
+            fell: true,
+            suspect: false,
+            releasing: false,
+            due: 0,
+        });
+        pin.renew(now);
+        PINS.add(1);
+    }
+}
+
+fn now() -> u64 {
+    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: It writes only the struct.
+    unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC_COARSE, &mut time) };
+    time.tv_sec as u64 * 1000 + time.tv_nsec as u64 / 1_000_000
+}
+
+#[test]
+fn a_streak_is_three_in_quick_succession() {
+    let mut streak = Streak::NONE;
+    let notes = [(5, 9000), (7, 9500), (6, 10_500), (9, 10_501), (9, 11_502), (9, 11_503)];
+    assert_eq!(notes.map(|(value, time)| streak.note(value, time)), [0, 0, 5, 6, 0, 0]);
 }

@@ -7,7 +7,6 @@
 #![allow(clippy::missing_safety_doc)]
 
 mod features;
-mod hooks;
 mod library;
 mod sql;
 
@@ -35,7 +34,7 @@ pub unsafe extern "C" fn _PG_init() {
         Err(Missing::OtherAbi(_)) => return,
     };
     if !library.is_some_and(|library| (library.memory)().defined) {
-        hooks::install();
+        pg_amapi_hooks::install();
     }
     if library.and_then(|library| library.lists).is_none() {
         features::reserve_prefix();

@@ -4,7 +4,8 @@
 //!
 //! **One thread.** Like the rest of the backend, our exports are called only from a server
 //! process's main thread, outside signal handlers, once its memory contexts exist. That is the
-//! safety contract of every export, and what makes the safe wrappers in this crate sound.
+//! safety contract of every export, and what makes the safe wrappers in this crate sound. The one
+//! handler of ours, in `crates/hooks`, says why it may be an exception.
 //!
 //! **Errors jump.** `ereport(ERROR)` is a `longjmp`, and almost any call into the server can raise
 //! one. So no frame holds a value with a destructor across such a call, and no state is left

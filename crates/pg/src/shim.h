@@ -10,7 +10,6 @@
 #include "access/amapi.h"
 #include "access/htup_details.h"
 #include "access/stratnum.h"
-#include "access/xact.h"
 #include "catalog/pg_am.h"
 #include "catalog/pg_am_d.h"
 #include "catalog/pg_opclass.h"
@@ -18,11 +17,13 @@
 #include "executor/executor.h"
 #include "fmgr.h"
 #include "funcapi.h"
+#include "libpq/libpq.h"
 #include "miscadmin.h"
 #include "nodes/execnodes.h"
+#include "optimizer/planner.h"
 #include "storage/ipc.h"
-#include "storage/sinval.h"
 #include "tcop/tcopprot.h"
+#include "tcop/utility.h"
 #include "utils/builtins.h"
 #include "utils/elog.h"
 #include "utils/guc.h"
@@ -30,9 +31,8 @@
 #include "utils/memutils.h"
 #include "utils/palloc.h"
 #include "utils/syscache.h"
-#include "utils/timeout.h"
-#include "utils/timestamp.h"
 #include "utils/tuplestore.h"
+#include "utils/wait_event.h"
 
 /* For the library, which is PostgreSQL 18's alone */
 #if PG_VERSION_NUM >= 180000
@@ -42,6 +42,7 @@
 
 static const int AMAPI_SHIM_DATATYPE_MISMATCH = ERRCODE_DATATYPE_MISMATCH;
 static const int AMAPI_SHIM_NOT_IN_PREREQUISITE_STATE = ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE;
+static const uint32 AMAPI_SHIM_CLIENT_READ = WAIT_EVENT_CLIENT_READ;
 
 extern const Pg_magic_struct *amapi_shim_magic(void);
 extern void *amapi_shim_getstruct(HeapTuple tuple);

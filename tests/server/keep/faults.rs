@@ -2,42 +2,40 @@
 
 use bench::workload::{REFERENCE_QUERY, Workload};
 use testbed::cluster::Cluster;
+use testbed::kernel;
 
-use crate::harness::{Build, Server};
+use super::{SMALL, sort};
+use crate::harness::{Build, Server, Session, within};
 
-/// Stock, the patched server, and the patched server with the setting at 0.
 fn servers() -> [Server; 3] {
-    let start = |build: Build, setting: &[&str]| {
-        let common = [
-            "work_mem=100MB",
-            "max_parallel_workers_per_gather=0",
-            "jit=off",
-            "shared_buffers=512MB",
-        ];
-        build.start_with(|it| {
-            it.settings.extend(common.iter().chain(setting).map(|&setting| setting.into()))
-        })
-    };
-    [
-        start(Build::Stock, &[]),
-        start(Build::Patched, &[]),
-        start(Build::Patched, &["pg_amapi.keep_memory=0"]),
-    ]
+    super::servers(|it| it.settings.push("shared_buffers=512MB".into()))
 }
 
-/// Asserts the bound for `sql`, and returns the faults with the setting at 0.
-fn assert_off_the_cliff(servers: &[Server; 3], setup: &str, sql: &str, runs: u32) -> f64 {
-    let [stock, patched, off] = servers.each_ref().map(|server| {
+/// Faults for each `run`, once they have settled. The layout within kept memory takes a while to.
+fn settled(db: &mut Session, runs: u32, run: impl Fn(&mut Session)) -> f64 {
+    (0..if runs > 3 { 50 } else { 8 }).for_each(|_| run(db));
+    let before = db.faults();
+    (0..runs).for_each(|_| run(db));
+    (db.faults() - before) as f64 / f64::from(runs)
+}
+
+/// Asserts the bound for what `run` does, and returns stock's faults.
+fn assert_off_the_cliff(
+    servers: &[Server],
+    setup: &str,
+    runs: u32,
+    run: impl Fn(&mut Session),
+) -> f64 {
+    let faults = servers.iter().map(|server| {
         let db = &mut server.session();
         db.run(setup);
-        db.steady_faults(sql, if std::ptr::eq(server, &servers[1]) { runs } else { 3 })
+        settled(db, if server.has_our_code() { runs } else { 3 }, &run)
     });
-    println!("{stock:8.1} {patched:6.1} {off:8.1}  {setup}; {sql}");
-    assert!(
-        patched <= f64::max(2.0, stock / 100.0),
-        "{sql}: {patched} faults, and {stock} on stock"
-    );
-    off
+    let faults: Vec<_> = faults.collect();
+    println!("{faults:.1?} {setup}");
+    let bound = f64::max(2.0, faults[0] / 100.0);
+    assert!(faults[1..].iter().all(|&ours| ours <= bound), "{setup}: {faults:?}");
+    faults[0]
 }
 
 fn assert_index_shapes(partitions: u32, shapes: &[(&str, &str)]) {
@@ -45,26 +43,28 @@ fn assert_index_shapes(partitions: u32, shapes: &[(&str, &str)]) {
     for server in &servers {
         Workload::Reference { partitions }.load(server).unwrap();
     }
-    let mut worst_when_off = 0f64;
-    for (index, condition) in shapes {
+    let mut worst_on_stock = 0f64;
+    for (position, (index, condition)) in shapes.iter().enumerate() {
+        let sql = REFERENCE_QUERY.replace("bid = 0", condition);
         for server in &servers {
             server.session().run(&format!(
-                "drop index if exists pgbench_accounts_bid_idx, shape; create index shape on pgbench_accounts {index}"
+                "drop index if exists pgbench_accounts_bid_idx, shape; create index shape on pgbench_accounts {index};
+                 create or replace procedure p() language plpgsql as $$ begin perform ({sql}); commit; end $$"
             ));
         }
-        let (setup, sql) =
-            ("set enable_seqscan = off", REFERENCE_QUERY.replace("bid = 0", condition));
-        let runs = 40_000 / partitions.max(200);
-        worst_when_off = worst_when_off.max(assert_off_the_cliff(&servers, setup, &sql, runs)).max(
-            assert_off_the_cliff(
-                &servers,
-                &format!("{setup}; prepare q as {sql}"),
-                "execute q",
-                runs,
-            ),
-        );
+        let setup = format!("set enable_seqscan = off; prepare q as {sql}");
+        let runs = 20_000 / partitions.max(100);
+        let mut check = |run: &dyn Fn(&mut Session)| {
+            worst_on_stock = worst_on_stock.max(assert_off_the_cliff(&servers, &setup, runs, run));
+        };
+        check(&|db| db.run(&sql));
+        check(&|db| db.run("execute q"));
+        if position == 0 {
+            check(&|db| drop(db.client.query_typed(&sql, &[]).unwrap()));
+            check(&|db| db.run("call p()"));
+        }
     }
-    assert!(worst_when_off > f64::from(partitions), "no cliff with the setting at 0");
+    assert!(worst_on_stock > f64::from(partitions), "stock has no cliff");
 }
 
 const SHAPES: [(&str, &str); 7] = [
@@ -107,7 +107,7 @@ fn load_table(cluster: &Cluster) {
 fn other_kinds_of_memory() {
     let servers = servers();
     servers.iter().for_each(|server| load_table(server));
-    let when_off = [
+    let on_stock = [
         SORT,
         "select max(b.s) from t a join t b on a.i + 1 = b.i - 1",
         "select count(*) from (select from t group by i, s) groups",
@@ -116,36 +116,74 @@ fn other_kinds_of_memory() {
         // One block above 32 MB, which glibc never keeps by itself, and gone before the query ends.
         "select length(repeat(s, 400000)) from t where i < 3",
     ]
-    .map(|sql| assert_off_the_cliff(&servers, "select", sql, 20));
-    assert!(when_off[0] > 1000.0 && when_off[5] > 1000.0, "no cliff with the setting at 0");
+    // The module sees nothing that is freed before the end of a query.
+    .map(|sql| assert_off_the_cliff(&servers[..2], &format!("-- {sql}"), 20, |db| db.run(sql)));
+    assert!(on_stock[0] > 1000.0 && on_stock[5] > 1000.0, "stock has no cliff");
+
+    let hoard = include_str!("../../../benches/workloads/big-array/setup.sql");
+    let hoard = hoard.replace("vacuum analyze;", "");
+    assert!(
+        assert_off_the_cliff(&servers[..2], &hoard, 20, |db| db.run("select hoard()")) > 1000.0
+    );
 }
 
 #[test]
 #[cfg_attr(feature = "test-assertions", ignore = "measures glibc's heap")]
 fn past_the_limit_faults_rise_gradually() {
-    let server = Build::Patched.start_with(|it| it.settings.push("work_mem=100MB".into()));
-    load_table(&server);
-    let faults = ["1MB", "8MB", "12MB", "64MB"].map(|limit| {
+    let server = Build::Patched.start();
+    let faults = ["0", "4MB", "16MB", "32MB", "64MB"].map(|limit| {
         let db = &mut server.session();
         db.run(&format!("set pg_amapi.keep_memory = '{limit}'"));
-        db.steady_faults(SORT, 10)
+        settled(db, 10, |db| db.run("select scatter(40000)"))
     });
-    assert!(faults.is_sorted_by(|more, fewer| *more > fewer + 300.0), "{faults:?}");
+    // A megabyte is 256 pages.
+    for (kept, faults_now) in [4.0, 16.0, 32.0].into_iter().zip(&faults[1..]) {
+        let saved = (faults[0] - faults_now) / 256.0;
+        assert!((0.85 * kept..=kept).contains(&saved), "{faults:?}");
+    }
+    assert!(faults[4] <= faults[0] / 100.0, "{faults:?}");
 }
 
 #[test]
 #[cfg_attr(feature = "test-assertions", ignore = "measures glibc's heap")]
-fn an_administrators_own_tuning_wins() {
-    for (name, value, active) in [
-        ("MALLOC_TRIM_THRESHOLD_", "131072", false),
-        ("GLIBC_TUNABLES", "glibc.malloc.arena_max=2:glibc.malloc.top_pad=131072", false),
-        ("MALLOC_ARENA_MAX", "2", true),
-    ] {
-        let server = Build::Patched.start_with(|it| it.env.push((name.into(), value.into())));
-        load_table(&server);
+fn workers_keep_memory_and_give_it_back() {
+    let [stock, patched] = Build::BOTH.map(|build| {
+        let server = build.start_with(|it| {
+            it.settings.extend(["wal_level=logical", "work_mem=1GB"].map(String::from))
+        });
         let db = &mut server.session();
-        db.run("set work_mem = '100MB'; create extension pg_amapi");
-        db.expect("select active from pg_amapi_memory", if active { "t" } else { "f" });
-        assert_eq!(db.steady_faults(SORT, 5) < 100.0, active, "{name}");
+        let repeat = |times: u32, sql: &str| format!("for n in 1..{times} loop perform ({sql}); end loop;");
+        db.run(&format!(
+            "create table t (i int); create table done ();
+             create function work() returns void language plpgsql as $$ begin {} {} insert into done default values; end $$;
+             create function apply() returns trigger language plpgsql as $$ begin perform public.work(); return new; end $$;
+             alter function work set search_path = public;
+             create trigger apply before insert on t for each row execute function apply();
+             alter table t enable replica trigger apply",
+            repeat(500, SMALL),
+            repeat(40, &sort(30).replace('*', "1")),
+        ));
+        db.run("create database origin");
+        let mut origin = server.connect_to("origin").unwrap();
+        origin.batch_execute("create table t (i int); create publication p for table t").unwrap();
+        origin.batch_execute("select pg_create_logical_replication_slot('s', 'pgoutput')").unwrap();
+        db.run(&format!(
+            "create subscription s connection 'host={} port=5432 user=postgres dbname=origin' publication p
+             with (create_slot = false, copy_data = false)",
+            server.dir().display()
+        ));
+        origin.batch_execute("insert into t values (1)").unwrap();
+        let worker = db.number("select start_worker('select work()')");
+        within(120, || db.number("select count(*) from done") == 2);
+        let pids = [worker, db.number("select pid from pg_stat_subscription")].map(|pid| pid as u32);
+        let faults = pids.map(|pid| kernel::faults(pid).unwrap());
+        std::thread::sleep(std::time::Duration::from_secs(8));
+        (faults, pids.map(|pid| kernel::private_kb(pid).unwrap()))
+    });
+    println!("{stock:?} {patched:?}");
+    for worker in 0..2 {
+        // These counts include the worker's start, and the first few queries of each kind.
+        assert!(patched.0[worker] < stock.0[worker] / 8, "{stock:?} {patched:?}");
+        assert!(patched.1[worker] < stock.1[worker] + 1024, "{stock:?} {patched:?}");
     }
 }

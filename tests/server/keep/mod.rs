@@ -1,5 +1,57 @@
-//! `pg_amapi.keep_memory`.
+//! `pg_amapi.keep_memory`. Most tests count the same work's memory on stock and on ours.
 
 mod faults;
-pub mod preload;
-mod release;
+mod mixed;
+mod neighbours;
+mod occasional;
+pub mod release;
+
+use testbed::cluster::Cluster;
+
+use crate::harness::{Build, Server, Session, preload, stock_with_module, within};
+
+/// A sort of about `megabytes`, in small pieces.
+fn sort(megabytes: u32) -> String {
+    format!(
+        "select * from (select repeat('x', 1000) || i from (select generate_series(1, {megabytes}000)) s(i) \
+         order by hashint4(i) offset 1e9) sorted"
+    )
+}
+
+/// Takes about 2 MB in pieces too small to raise glibc's thresholds, and so is on stock's cliff.
+const SMALL: &str = "select scatter(2000)";
+
+/// Stock, the patched server, and stock with the module.
+fn servers(configure: impl Fn(&mut Cluster)) -> [Server; 3] {
+    let common = |it: &mut Cluster| {
+        let settings = ["work_mem=1GB", "max_parallel_workers_per_gather=0", "jit=off"];
+        it.settings.extend(settings.map(String::from));
+        configure(it);
+    };
+    let module = stock_with_module(|it| {
+        preload(it);
+        common(it);
+    });
+    [Build::Stock.start_with(common), Build::Patched.start_with(common), module]
+}
+
+/// Repeats `sql` until the backend, unless it is stock's, keeps its memory.
+fn heat(server: &Server, db: &mut Session, sql: &str) {
+    (0..10).for_each(|_| db.run(sql));
+    within(60, || !server.has_our_code() || db.steady_faults(sql, 2) < 20.0);
+}
+
+/// Runs `work` on each item at once, since most of these tests wait.
+fn at_once<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<R> {
+    std::thread::scope(|scope| {
+        let threads: Vec<_> = items.iter().map(|item| scope.spawn(|| work(item))).collect();
+        threads.into_iter().map(|thread| thread.join().unwrap()).collect()
+    })
+}
+
+/// Asserts that the patched server's and the module's figure is at most `bound` of stock's.
+#[track_caller]
+fn assert_bound(what: &str, figures: &[u64], bound: impl Fn(u64) -> u64) {
+    println!("{what}: {figures:?}");
+    assert!(figures[1..].iter().all(|&ours| ours <= bound(figures[0])), "{what}: {figures:?}");
+}

@@ -2,7 +2,7 @@
 
 use testbed::cluster::Cluster;
 
-use crate::harness::{Build, Server, has_patch, preload, stock_with_module};
+use crate::harness::{Build, KEEPING, Server, has_patch, preload, stock_with_module};
 
 const KEEP: &str = "select active, reason from pg_amapi_features where feature = 'keep_memory'";
 const SHARE: &str = "select active, reason from pg_amapi_features where feature = 'share_routines'";
@@ -23,11 +23,11 @@ fn each_way(settings: &[&str]) -> [Server; 3] {
 #[test]
 fn a_feature_is_active_or_says_why_not() {
     let [patched, preloaded, stock] = each_way(&[]);
-    let keep = if has_patch("keep_memory") { "t|NULL" } else { NOT_PRELOADED };
+    let keep = if has_patch("keep_memory") { KEEPING } else { NOT_PRELOADED };
     for (server, share, keep) in [
         (patched, "t|NULL", keep),
-        (preloaded, "t|NULL", "t|NULL"),
-        (stock, "f|this server is not patched", "t|NULL"),
+        (preloaded, "t|NULL", KEEPING),
+        (stock, "f|this server is not patched", KEEPING),
         (stock_with_module(|_| {}), "f|this server is not patched", NOT_PRELOADED),
     ] {
         let db = &mut server.session();

@@ -1,6 +1,6 @@
 //! The views of the table and of kept memory, on both servers.
 
-use crate::harness::{Build, preload, stock_with_module};
+use crate::harness::{Build, KEEPING, preload, stock_with_module};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
@@ -14,7 +14,7 @@ fn the_views_show_this_backends_table() {
         "select active, version, module_version from pg_amapi_status",
         &format!("t|{VERSION}|{VERSION}"),
     );
-    db.expect("select active from pg_amapi_memory", "t");
+    db.expect("select active from pg_amapi_memory", &KEEPING[..1]);
 
     let moody =
         "select handler, cached, shared, bytes_leaked from pg_amapi_table where amname = 'moody'";

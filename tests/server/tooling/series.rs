@@ -146,8 +146,8 @@ fn a_tree_that_does_not_fit_is_left_alone() {
         (AMAPI, "noerror", "missing_ok", "unknown amapi.c"),
         (AMAPI, "noerror", "missing_ok", "docs/hacking.md"),
         (
-            "src/backend/tcop/postgres.c",
-            "ProcessNotifyInterrupt(true)",
+            "src/backend/commands/vacuum.c",
+            "Always check for interrupts",
             "Other()",
             "reused.patch does not apply",
         ),

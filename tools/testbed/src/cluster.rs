@@ -148,7 +148,13 @@ impl Cluster {
 
     /// A new session in the database `postgres`.
     pub fn connect(&self) -> Result<Client> {
-        Ok(Client::configure().host_path(self.dir()).user("postgres").connect(NoTls)?)
+        self.connect_to("postgres")
+    }
+
+    /// A new session in another database.
+    pub fn connect_to(&self, database: &str) -> Result<Client> {
+        let mut config = Client::configure();
+        Ok(config.host_path(self.dir()).user("postgres").dbname(database).connect(NoTls)?)
     }
 
     /// One of the install's client programs, aimed at this server.

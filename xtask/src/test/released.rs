@@ -52,7 +52,7 @@ impl Suite<'_> {
         };
         test(
             &install("old")?,
-            &[CONFORMANCE, &["faults::index_shapes_on_100_", "release::an_idle"]].concat(),
+            &[CONFORMANCE, &["faults::index_shapes_on_100_", "release::between_commands"]].concat(),
         )?;
 
         // The upgrade step of docs/install.md.
