@@ -7,6 +7,8 @@
 
 #include "access/amapi.h"
 #include "fmgr.h"
+#include "nodes/execnodes.h"
+#include "storage/smgr.h"
 
 /*
  The version of the status functions and their structs. New functions do not raise it.
@@ -149,6 +151,27 @@ void pg_amapi_keep_query_end(MemoryContext _query_context);
 void pg_amapi_keep_wait(bool _blocked);
 
 /*
+ For the patches: the relcache's entry for this OID if it is at hand, else NULL.
+ */
+Relation pg_amapi_lookups_relation(Oid oid);
+
+/*
+ For the patches: the relcache has this entry for this OID. Returns the entry.
+ */
+Relation pg_amapi_lookups_remember(Oid oid, Relation relation);
+
+/*
+ For the patches: the relcache's entry for this OID is about to be replaced or removed.
+ */
+void pg_amapi_lookups_forget(Oid oid);
+
+/*
+ For the patches: adjusts the description of a table that is keyed by LOCKTAG or LOCALLOCKTAG,
+ and returns the flags to create it with.
+ */
+int pg_amapi_lookups_lock_table(HASHCTL *table, int flags);
+
+/*
  The routine struct that a handler function gives. A built-in handler needs no catalog access.
 
  The result is usually shared and read-only. pfree() accepts it either way.
@@ -216,6 +239,37 @@ struct PgAmapiTableStatus pg_amapi_table_status(void);
  The access method `amoid`, whose handler is `amhandler`, in this process.
  */
 struct PgAmapiAmStatus pg_amapi_am_status(Oid amoid, Oid amhandler);
+
+/*
+ For the patches: ExecInitNode for a child of an Append or MergeAppend. `*siblings` is NULL for
+ the first child, and is left alone between them.
+ */
+PlanState *pg_amapi_scans_init(Plan *plan, EState *estate, int eflags, void **siblings);
+
+/*
+ For the patches: a scan that was begun for this node and stands on its first entry, or NULL.
+ */
+IndexScanDesc pg_amapi_scans_resume(ScanState *node);
+
+/*
+ For the patches: the bytes that must follow each SMgrRelationData.
+ */
+size_t pg_amapi_sizes_space(void);
+
+/*
+ For the patches: initializes those bytes.
+ */
+void pg_amapi_sizes_forget(SMgrRelation file);
+
+/*
+ For the patches: a file was extended, truncated, created or removed, or may have been in part.
+ */
+void pg_amapi_sizes_changed(const RelFileLocator *file);
+
+/*
+ For the patches: RelationGetNumberOfBlocks, for an estimate.
+ */
+BlockNumber pg_amapi_sizes_blocks(Relation relation);
 
 /*
  For the patches: sets the library up, before the preloaded libraries.

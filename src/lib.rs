@@ -9,8 +9,16 @@
 
 mod exports;
 mod keep;
+mod lookups;
 mod routines;
+mod scans;
+mod sizes;
 
 /// Every feature, with the function that connects it if the server has its patch.
-static FEATURES: &[(&pg::Feature, fn())] =
-    &[(&routines::FEATURE, routines::start), (&keep::FEATURE, keep::start)];
+static FEATURES: &[(&pg::Feature, fn())] = &[
+    (&routines::FEATURE, routines::start),
+    (&keep::FEATURE, keep::start),
+    (&scans::FEATURE, scans::start),
+    (&sizes::FEATURE, sizes::start),
+    (&lookups::FEATURE, lookups::start),
+];

@@ -22,9 +22,11 @@ pub mod error;
 mod feature;
 mod local;
 pub mod memory;
+pub mod nodes;
 #[cfg(panic = "abort")]
 mod runtime;
 pub mod setting;
+pub mod shared;
 pub mod sql;
 pub mod sys;
 pub mod syscache;
@@ -35,3 +37,14 @@ pub use local::{Exclusive, Local};
 
 /// The release, which the library and the module share.
 pub const VERSION: &core::ffi::CStr = error::c_str(concat!(env!("CARGO_PKG_VERSION"), "\0"));
+
+/// `CHECK_FOR_INTERRUPTS`.
+#[inline]
+pub fn check_for_interrupts() {
+    // SAFETY: A signal handler sets the flag, and the function may be called wherever errors may jump.
+    unsafe {
+        if (&raw const sys::InterruptPending).read_volatile() != 0 {
+            sys::ProcessInterrupts();
+        }
+    }
+}

@@ -16,10 +16,10 @@ amapi_shim_magic(void)
 	return &magic;
 }
 
-Oid
-amapi_shim_column_type(TupleDesc descriptor, int column)
+Form_pg_attribute
+amapi_shim_column(TupleDesc descriptor, int column)
 {
-	return TupleDescAttr(descriptor, column)->atttypid;
+	return TupleDescAttr(descriptor, column);
 }
 
 void *
@@ -53,3 +53,11 @@ amapi_shim_call_flagged(Oid function, bool *running)
 
 	return result;
 }
+
+#if PG_VERSION_NUM >= 180000
+SMgrRelation
+amapi_shim_storage(Relation relation)
+{
+	return RelationGetSmgr(relation);
+}
+#endif

@@ -22,6 +22,7 @@
 #include "nodes/execnodes.h"
 #include "optimizer/planner.h"
 #include "storage/ipc.h"
+#include "storage/shmem.h"
 #include "tcop/tcopprot.h"
 #include "tcop/utility.h"
 #include "utils/builtins.h"
@@ -36,8 +37,32 @@
 
 /* For the library, which is PostgreSQL 18's alone */
 #if PG_VERSION_NUM >= 180000
+#include "access/genam.h"
+#include "access/parallel.h"
+#include "access/relscan.h"
+#include "access/tableam.h"
+#include "access/transam.h"
+#include "catalog/objectaccess.h"
+#include "catalog/pg_authid_d.h"
+#include "catalog/pg_proc_d.h"
+#include "executor/nodeIndexscan.h"
+#include "executor/tuptable.h"
+#include "nodes/nodeFuncs.h"
+#include "nodes/parsenodes.h"
+#include "nodes/plannodes.h"
+#include "nodes/primnodes.h"
+#include "storage/bufmgr.h"
+#include "storage/lock.h"
+#include "storage/lockdefs.h"
+#include "storage/smgr.h"
+#include "utils/acl.h"
 #include "utils/fmgroids.h"
+#include "utils/hsearch.h"
+#include "utils/lsyscache.h"
 #include "utils/memutils_internal.h"
+#include "utils/rel.h"
+
+extern SMgrRelation amapi_shim_storage(Relation relation);
 #endif
 
 static const int AMAPI_SHIM_DATATYPE_MISMATCH = ERRCODE_DATATYPE_MISMATCH;
@@ -46,7 +71,7 @@ static const uint32 AMAPI_SHIM_CLIENT_READ = WAIT_EVENT_CLIENT_READ;
 
 extern const Pg_magic_struct *amapi_shim_magic(void);
 extern void *amapi_shim_getstruct(HeapTuple tuple);
-extern Oid	amapi_shim_column_type(TupleDesc descriptor, int column);
+extern Form_pg_attribute amapi_shim_column(TupleDesc descriptor, int column);
 extern MemoryContext amapi_shim_create_context(void);
 extern Datum amapi_shim_call_flagged(Oid function, bool *running);
 

@@ -114,7 +114,8 @@ impl Call {
 unsafe fn form<const N: usize>(descriptor: TupleDesc, row: [Value; N]) -> sys::HeapTuple {
     // SAFETY: Past the check, the arrays have a value of the right type for each column.
     unsafe {
-        let declared = |column: usize| sys::amapi_shim_column_type(descriptor, column as c_int);
+        let declared =
+            |column: usize| (*sys::amapi_shim_column(descriptor, column as c_int)).atttypid;
         if descriptor.is_null()
             || (*descriptor).natts as usize != N
             || !(0..N).map(declared).eq(row.map(Value::sql_type))

@@ -1,0 +1,107 @@
+//! Arrays in the server's shared memory.
+
+use core::ffi::{CStr, c_void};
+use core::sync::atomic::AtomicU64;
+use core::{ptr, slice};
+
+use crate::{Local, sys};
+
+/// What processes can share.
+///
+/// # Safety
+///
+/// It consists of atomics, and all zeros is a valid value.
+pub unsafe trait Atomics: Sync {}
+
+// SAFETY: It is one.
+unsafe impl Atomics for AtomicU64 {}
+
+/// An array that is all zeros when the server starts, also after a crash.
+pub struct Shared<T> {
+    area: Area,
+    _items: core::marker::PhantomData<T>,
+}
+
+/// # Invariants
+///
+/// `start` is null and `length` 0, or they describe the array in shared memory.
+struct Area {
+    name: &'static CStr,
+    item_size: usize,
+    wanted: fn() -> usize,
+    start: Local<*mut c_void>,
+    length: Local<usize>,
+    next: Local<Option<&'static Area>>,
+}
+
+static FIRST: Local<Option<&'static Area>> = Local::new(None);
+static NEXT_REQUEST: Local<sys::shmem_request_hook_type> = Local::new(None);
+static NEXT_STARTUP: Local<sys::shmem_startup_hook_type> = Local::new(None);
+
+impl<T: Atomics> Shared<T> {
+    /// `name` is its row in `pg_shmem_allocations`. `length` may depend on the server's settings.
+    pub const fn new(name: &'static CStr, length: fn() -> usize) -> Self {
+        let area = Area {
+            name,
+            item_size: size_of::<T>(),
+            wanted: length,
+            start: Local::new(ptr::null_mut()),
+            length: Local::new(0),
+            next: Local::new(None),
+        };
+        Self { area, _items: core::marker::PhantomData }
+    }
+
+    /// Has the server make the array. Call this once, while libraries are preloaded.
+    pub fn reserve(&'static self) {
+        if FIRST.get().is_none() {
+            // SAFETY: One thread.
+            unsafe {
+                NEXT_REQUEST.set((&raw mut sys::shmem_request_hook).replace(Some(request)));
+                NEXT_STARTUP.set((&raw mut sys::shmem_startup_hook).replace(Some(startup)));
+            }
+        }
+        self.area.next.set(FIRST.get());
+        FIRST.set(Some(&self.area));
+    }
+
+    /// The array, which is empty until the server has made it.
+    #[inline]
+    pub fn get(&self) -> &[T] {
+        match self.area.start.get() {
+            start if start.is_null() => &[],
+            // SAFETY: The invariant. The server aligns to a cache line, and zeros are valid.
+            start => unsafe { slice::from_raw_parts(start.cast(), self.area.length.get()) },
+        }
+    }
+}
+
+fn areas() -> impl Iterator<Item = &'static Area> {
+    core::iter::successors(FIRST.get(), |area| area.next.get())
+}
+
+unsafe extern "C" fn request() {
+    // SAFETY: The server calls this hook at the right time for both.
+    unsafe {
+        NEXT_REQUEST.get().into_iter().for_each(|next| next());
+        areas().for_each(|area| sys::RequestAddinShmemSpace(area.item_size * (area.wanted)()));
+    }
+}
+
+/// The first call is the postmaster's, before it has children.
+unsafe extern "C" fn startup() {
+    // SAFETY: The space was requested, and nobody else uses it until it is cleared.
+    unsafe {
+        for area in areas() {
+            let (length, mut found) = ((area.wanted)(), false);
+            let start =
+                sys::ShmemInitStruct(area.name.as_ptr(), area.item_size * length, &mut found);
+            if !found {
+                start.write_bytes(0, area.item_size * length);
+            }
+            area.start.set(start);
+            area.length.set(length);
+        }
+        NEXT_STARTUP.get().into_iter().for_each(|next| next());
+    }
+}

@@ -1,0 +1,14 @@
+//! Quicker ways to find a relation in the relcache, and a lock in the lock tables.
+
+mod exports;
+mod feature;
+mod locks;
+mod relations;
+
+pub use feature::FEATURE;
+
+pub fn start() {
+    if cfg!(hook = "pg_amapi_lookups_relation") {
+        FEATURE.connect();
+    }
+}

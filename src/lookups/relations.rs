@@ -1,0 +1,46 @@
+//! A direct-mapped table in front of the relcache's hash table.
+
+use core::ptr::null_mut;
+
+use pg::Local;
+use pg::sys::{Oid, Relation};
+
+use super::feature::{FAST_LOOKUPS, RELATION_HITS, RELATION_MISSES};
+
+/// # Invariants
+///
+/// A slot is null, or has an entry that is in the relcache now.
+static SLOTS: [Local<Relation>; 2048] = [const { Local::new(null_mut()) }; 2048];
+
+/// Partitions' OIDs come at regular intervals, which the golden ratio spreads evenly.
+fn slot(oid: Oid) -> &'static Local<Relation> {
+    &SLOTS[(oid.wrapping_mul(0x9E37_79B9) >> (u32::BITS - SLOTS.len().ilog2())) as usize]
+}
+
+#[inline]
+pub fn find(oid: Oid) -> Relation {
+    let relation = slot(oid).get();
+    // SAFETY: The invariant.
+    if relation.is_null() || unsafe { (*relation).rd_id } != oid || !FAST_LOOKUPS.is_on() {
+        return null_mut();
+    }
+    RELATION_HITS.add(1);
+    relation
+}
+
+/// # Safety
+///
+/// `relation` is the relcache's entry for `oid`, and `forget` is called before that changes.
+pub unsafe fn remember(oid: Oid, relation: Relation) {
+    if FAST_LOOKUPS.is_on() {
+        RELATION_MISSES.add(1);
+        slot(oid).set(relation);
+    }
+}
+
+pub fn forget(oid: Oid) {
+    // Not writing leaves the page unallocated.
+    if !slot(oid).get().is_null() {
+        slot(oid).set(null_mut());
+    }
+}
