@@ -172,6 +172,16 @@ void pg_amapi_lookups_forget(Oid oid);
 int pg_amapi_lookups_lock_table(HASHCTL *table, int flags);
 
 /*
+ For the patches: sets `*first` and `*end` to the part of a fast-path group in which `relation` is
+ or would go, and returns how many slots outside that part are in use.
+ */
+int pg_amapi_lookups_slots(uint64_t modes,
+                           const Oid *relations,
+                           Oid relation,
+                           uint32_t *first,
+                           uint32_t *end);
+
+/*
  The routine struct that a handler function gives. A built-in handler needs no catalog access.
 
  The result is usually shared and read-only. pfree() accepts it either way.

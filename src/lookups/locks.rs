@@ -1,8 +1,9 @@
-//! A hash function and a comparison for lock tags, in place of those for any run of bytes.
+//! Finding a lock in the hash tables and among the fast-path slots.
 
 use core::ffi::{c_int, c_void};
+use core::ops::Range;
 
-use pg::sys::{self, HASHCTL, LOCALLOCKTAG, LOCKTAG};
+use pg::sys::{self, HASHCTL, LOCALLOCKTAG, LOCKTAG, Oid};
 
 use super::feature::{FAST_LOOKUPS, LOCK_TABLES};
 
@@ -48,4 +49,24 @@ unsafe extern "C" fn compare<const WORDS: usize>(
 ) -> c_int {
     // SAFETY: As for `hash`.
     unsafe { c_int::from(*a.cast::<[u32; WORDS]>() != *b.cast::<[u32; WORDS]>()) }
+}
+
+/// Of a group of fast-path slots, those to look at for `relation`, and how many others are in use.
+///
+/// That is the slot which has it, or else the last free one. `modes` has three bits for each slot.
+#[inline]
+pub fn slots(modes: u64, relations: &[Oid; 16], relation: Oid) -> (Range<u32>, u32) {
+    const EACH_SLOT: u64 = 0o1111_1111_1111_1111;
+    let used = (modes | modes >> 1 | modes >> 2) & EACH_SLOT;
+    let (mut found, mut others, mut rest) = (None, 0, used);
+    while rest != 0 {
+        let slot = rest.trailing_zeros() / 3;
+        match relations[slot as usize % 16] == relation {
+            true => found = Some(slot),
+            false => others += 1,
+        }
+        rest &= rest - 1;
+    }
+    let slot = found.or((used ^ EACH_SLOT).checked_ilog2().map(|bit| bit / 3));
+    (slot.map_or(0..0, |slot| slot..slot + 1), others)
 }

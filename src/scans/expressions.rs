@@ -32,7 +32,7 @@ impl Allowed {
     /// # Safety
     ///
     /// `node` is a plan's expression, or null.
-    #[inline]
+    #[inline(always)]
     unsafe fn judge_one(&mut self, mut node: *mut Node) -> Verdict {
         // SAFETY: Each cast follows the tag.
         unsafe {
@@ -54,7 +54,7 @@ impl Allowed {
     ///
     /// `node` is a plan's expression.
     unsafe fn judge_compound(&mut self, node: *mut Node) -> Verdict {
-        // SAFETY: Each cast follows the tag, and the depth is checked as the server's walkers do.
+        // SAFETY: Each cast follows the tag.
         unsafe {
             sys::check_stack_depth();
             let (functions, arguments) = match tag(node) {
@@ -81,6 +81,13 @@ impl Allowed {
                 sys::T_ArrayExpr => {
                     let array = &*node.cast::<sys::ArrayExpr>();
                     return self.judge(array.elements).min(lasts(array.element_typeid));
+                }
+                sys::T_RowCompareExpr => {
+                    let rows = &*node.cast::<sys::RowCompareExpr>();
+                    return self
+                        .judge(rows.largs)
+                        .min(self.judge(rows.rargs))
+                        .min(Verdict::NowOrNever);
                 }
                 sys::T_Param | sys::T_SQLValueFunction => return Verdict::Later,
                 _ => return Verdict::Now,

@@ -45,8 +45,6 @@ pub trait Kind {
     unsafe fn returns_as_read(node: *mut ScanState) -> bool;
     /// Makes the slots that it reads into.
     unsafe fn make_slots(node: *mut Self);
-    /// Lets go of what the node holds for a scan that is being ended.
-    unsafe fn end(_node: *mut Self) {}
 }
 
 impl Kind for IndexScanState {
@@ -169,17 +167,6 @@ impl Kind for IndexOnlyScanState {
             let (slots, heap) =
                 (&raw mut (*estate).es_tupleTable, &raw const sys::TTSOpsBufferHeapTuple);
             (*node).ioss_TableSlot = sys::ExecAllocTableSlot(slots, table, heap);
-        }
-    }
-
-    /// The server forgets this pin when it begins the scan again.
-    unsafe fn end(node: *mut Self) {
-        // SAFETY: The contract. The node owns the pin.
-        unsafe {
-            let buffer = (&raw mut (*node).ioss_VMBuffer).replace(0);
-            if buffer != 0 {
-                sys::ReleaseBuffer(buffer);
-            }
         }
     }
 }

@@ -1,7 +1,6 @@
 //! One lazy scan, from its start to its end.
 
 use core::ptr::null_mut;
-use core::slice;
 
 use pg::sys::{self, IndexScanDesc, Plan, PlanState, Relation, ScanState, TupleTableSlot};
 
@@ -23,8 +22,13 @@ pub struct Lazy<K> {
     node: K,
     /// The server's function for this kind of node.
     stock: sys::ExecProcNodeMtd,
+    /// The next lazy sibling of this kind, or null.
+    next: *mut Self,
     returns_as_read: bool,
-    rechecks: bool,
+    /// A btree never asks for a recheck, and its scan can move on to another btree.
+    btree: bool,
+    /// Whether the node's scan, if it has one, has been given the node's keys.
+    has_keys: bool,
     built: bool,
     /// A scan that runs a second time will probably run again, so it is ended only once.
     ended: bool,
@@ -40,7 +44,6 @@ impl<K: Kind> Lazy<K> {
         model: *mut PlanState,
         table: Relation,
         index: Relation,
-        rechecks: bool,
         siblings: &mut Siblings,
     ) -> *mut PlanState {
         // SAFETY: The caller's promise. A node starts as zeros, and begins with its `ScanState`.
@@ -55,7 +58,7 @@ impl<K: Kind> Lazy<K> {
             (*scan).ss_currentRelation = table;
             (*scan).ss_ScanTupleSlot = siblings.empty_slot;
             (*this).stock = (*model).ExecProcNodeReal;
-            (*this).rechecks = rechecks;
+            (*this).btree = (*(*index).rd_rel).relam == sys::BTREE_AM_OID;
             (*this).returns_as_read = K::returns_as_read(scan);
 
             // The parent compiles its expressions for the kind of slot that we will return.
@@ -65,25 +68,13 @@ impl<K: Kind> Lazy<K> {
             };
             ((*state).resultopsset, (*state).resultopsfixed) = (true, true);
 
-            let fields = K::fields(this.cast());
-            *fields.index = index;
-            sys::ExecIndexBuildScanKeys(
-                state,
-                index,
-                K::planned(plan).keys,
-                false,
-                fields.keys,
-                fields.key_count,
-                fields.runtime_keys,
-                fields.runtime_key_count,
-                null_mut(),
-                null_mut(),
-            );
-            if *fields.runtime_key_count > 0 {
-                let keys =
-                    slice::from_raw_parts(*fields.runtime_keys, *fields.runtime_key_count as usize);
-                *fields.runtime_context = key_context(keys, (*state).state, siblings);
+            *K::fields(this.cast()).index = index;
+            let elder = siblings.youngest[usize::from(K::INDEX_ONLY)].cast::<Self>();
+            super::keys::make::<K>(this.cast(), elder.cast(), siblings);
+            if !elder.is_null() {
+                (*elder).next = this;
             }
+            siblings.youngest[usize::from(K::INDEX_ONLY)] = state;
             DEFERRED.add(1);
             state
         }
@@ -94,7 +85,9 @@ impl<K: Kind> Lazy<K> {
         // SAFETY: `start` made the node, and the server's function gets it only once it is built.
         unsafe {
             if !(*this).built {
-                if !Self::find_entry(this) {
+                let direction =
+                    (*(*state).state).es_direction * K::planned((*state).plan).direction;
+                if sys::index_getnext_tid(Self::begin(this), direction).is_null() {
                     Self::end_once(this);
                     return null_mut();
                 }
@@ -102,36 +95,37 @@ impl<K: Kind> Lazy<K> {
                 // The server takes it back in `take_begun_scan`.
                 let begun = K::fields(this.cast()).scan.replace(null_mut());
                 (*this.cast::<ScanState>()).ss_currentScanDesc = begun.cast();
+            } else if (*this).ended {
+                // The server could begin the scan too, but would forget its pin on the visibility map.
+                Self::begin(this);
+            }
+            (*this).rows = (*this).rows.saturating_add(1);
+            if (*this).ended || (*this).rows == WATCHED_ROWS {
+                super::hand_over(state, Self::run, (*this).stock);
             }
             let slot = (*this).stock.unwrap_unchecked()(state);
-            (*this).rows = (*this).rows.saturating_add(1);
-            if slot.is_null() || u32::from((*slot).tts_flags) & sys::TTS_FLAG_EMPTY != 0 {
+            if super::is_empty(slot) && (*this).rows < WATCHED_ROWS {
                 Self::end_once(this);
-            }
-            // An extension may have put itself in between, and must stay there.
-            let direct = (*state).ExecProcNode.map(|run| run as usize)
-                == Some(Self::run as *const () as usize);
-            if direct && ((*this).ended || (*this).rows >= WATCHED_ROWS) {
-                (*state).ExecProcNode = (*this).stock;
             }
             slot
         }
     }
 
-    /// Moves the scan to its first entry, if it has one.
-    unsafe fn find_entry(this: *mut Self) -> bool {
+    /// The node's scan, ready to be read.
+    unsafe fn begin(this: *mut Self) -> IndexScanDesc {
         let state = this.cast::<PlanState>();
         // SAFETY: The node is running. These are the calls that stock makes before its first row.
         unsafe {
-            let (fields, estate) = (K::fields(this.cast()), (*state).state);
+            let fields = K::fields(this.cast());
             if *fields.runtime_key_count > 0 && !*fields.runtime_keys_ready {
                 sys::ExecReScan(state);
+                (*this).has_keys = true;
             }
             pg::check_for_interrupts();
             if (*fields.scan).is_null() {
                 let (table, count) =
                     ((*this.cast::<ScanState>()).ss_currentRelation, *fields.key_count);
-                let snapshot = (*estate).es_snapshot;
+                let snapshot = (*(*state).state).es_snapshot;
                 *fields.scan = sys::index_beginscan(
                     table,
                     *fields.index,
@@ -141,10 +135,12 @@ impl<K: Kind> Lazy<K> {
                     0,
                 );
                 (**fields.scan).xs_want_itup = K::INDEX_ONLY;
-                sys::index_rescan(*fields.scan, *fields.keys, count, null_mut(), 0);
+                (*this).has_keys = false;
             }
-            let direction = (*estate).es_direction * K::planned((*state).plan).direction;
-            !sys::index_getnext_tid(*fields.scan, direction).is_null()
+            if !core::mem::replace(&mut (*this).has_keys, true) {
+                sys::index_rescan(*fields.scan, *fields.keys, *fields.key_count, null_mut(), 0);
+            }
+            *fields.scan
         }
     }
 
@@ -168,7 +164,7 @@ impl<K: Kind> Lazy<K> {
                 sys::ExecAssignProjectionInfo(state, (*state).scandesc);
             }
             (*state).qual = sys::ExecInitQual((*(*state).plan).qual, state);
-            if (*this).rechecks {
+            if !(*this).btree {
                 *K::fields(this.cast()).recheck =
                     sys::ExecInitQual(K::planned((*state).plan).recheck, state);
             }
@@ -179,15 +175,44 @@ impl<K: Kind> Lazy<K> {
         }
     }
 
-    /// Frees the index's workspace, for the next sibling to use while it is in the cache.
+    /// Gives the index's workspace up, for the next sibling to use while it is in the cache.
     unsafe fn end_once(this: *mut Self) {
         // SAFETY: The scan is exhausted, and whoever runs the node next begins a new one.
         unsafe {
             if !core::mem::replace(&mut (*this).ended, true) {
-                K::end(this.cast());
-                sys::index_endscan(K::fields(this.cast()).scan.replace(null_mut()));
+                let scan = K::fields(this.cast()).scan.replace(null_mut());
+                if !((*this).btree && Self::inherit((*this).next, scan)) {
+                    sys::index_endscan(scan);
+                }
                 ENDED_EARLY.add(1);
             }
+        }
+    }
+
+    /// Aims an exhausted btree scan at `heir`'s index, which is less work than ending it and
+    /// beginning another. It holds no buffer, and the rescan that follows resets the rest.
+    unsafe fn inherit(heir: *mut Self, scan: IndexScanDesc) -> bool {
+        // SAFETY: `heir` is null or a lazy sibling, so both tables are heaps.
+        unsafe {
+            if heir.is_null() || !(*heir).btree || (*heir).built || (*heir).ended {
+                return false;
+            }
+            let fields = K::fields(heir.cast());
+            let (index, table) = (*fields.index, (*heir.cast::<ScanState>()).ss_currentRelation);
+            // Beginning a scan refuses an index that is being rebuilt.
+            if !(*fields.scan).is_null()
+                || *fields.key_count != (*scan).numberOfKeys
+                || sys::ReindexIsProcessingIndex((*index).rd_id)
+            {
+                return false;
+            }
+            sys::RelationIncrementReferenceCount(index);
+            sys::RelationDecrementReferenceCount((*scan).indexRelation);
+            ((*scan).indexRelation, (*scan).xs_itupdesc) = (index, (*index).rd_att);
+            ((*scan).heapRelation, (*(*scan).xs_heapfetch).rel) = (table, table);
+            (*scan).instrument = fields.instrument;
+            (*fields.scan, (*heir).has_keys) = (scan, false);
+            true
         }
     }
 }
@@ -201,31 +226,4 @@ impl<K: Kind> Lazy<K> {
 pub unsafe fn take_begun_scan(node: *mut ScanState) -> IndexScanDesc {
     // SAFETY: The caller's promise.
     unsafe { (&raw mut (*node).ss_currentScanDesc).replace(null_mut()).cast() }
-}
-
-/// The context in which to compute `keys`. A rescan empties it, so siblings can share one only if
-/// nothing of theirs stays in it.
-///
-/// # Safety
-///
-/// The keys are compiled, and `estate` is being started.
-unsafe fn key_context(
-    keys: &[sys::IndexRuntimeKeyInfo],
-    estate: *mut sys::EState,
-    siblings: &mut Siblings,
-) -> *mut sys::ExprContext {
-    // SAFETY: The caller's promise.
-    unsafe {
-        for key in keys {
-            let key_type = sys::exprType((*key.key_expr).expr.cast());
-            if key_type != siblings.by_value && !sys::get_typbyval(key_type) {
-                return sys::CreateExprContext(estate);
-            }
-            siblings.by_value = key_type;
-        }
-        if siblings.key_context.is_null() {
-            siblings.key_context = sys::CreateExprContext(estate);
-        }
-        siblings.key_context
-    }
 }

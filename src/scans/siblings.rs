@@ -15,6 +15,8 @@ use super::node::Lazy;
 pub struct Siblings {
     /// The first child of each kind. It is stock's, and tells the others what to hand over to.
     models: [*mut PlanState; 2],
+    /// The latest lazy child of each kind.
+    pub youngest: [*mut PlanState; 2],
     allowed: Allowed,
     /// Stands in for a lazy scan's slot. It is always empty.
     pub empty_slot: *mut sys::TupleTableSlot,
@@ -39,6 +41,9 @@ pub unsafe fn init(
         match tag(plan) {
             sys::T_IndexScan => init_scan::<IndexScanState>(plan, estate, eflags, siblings),
             sys::T_IndexOnlyScan => init_scan::<IndexOnlyScanState>(plan, estate, eflags, siblings),
+            sys::T_BitmapHeapScan if is_plain(estate, eflags) => {
+                super::bitmap::watch(sys::ExecInitNode(plan, estate, eflags))
+            }
             _ => sys::ExecInitNode(plan, estate, eflags),
         }
     }
@@ -135,6 +140,6 @@ unsafe fn lazily<K: Kind>(
                 sys::ExecInitExtraTupleSlot(estate, ptr::null_mut(), &raw const sys::TTSOpsVirtual);
             siblings.empty_slot = slot;
         }
-        Some(Lazy::<K>::start(plan, model, table, index, rechecks, siblings))
+        Some(Lazy::<K>::start(plan, model, table, index, siblings))
     }
 }

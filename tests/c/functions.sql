@@ -26,6 +26,11 @@ create function plain_sleep(int) returns int as 'neighbour' language c;
 create function limit_address_space(kb bigint) returns void as 'neighbour' language c;
 create function start_worker(sql text) returns int as 'neighbour' language c;
 
+create function observe(plans bool, functions bool) returns text as 'observer' language c;
+create function seed_server() returns void as 'observer' language c;
+create function set_next_oid(oid) returns void as 'observer' language c;
+create function limit_file_size(bytes bigint) returns void as 'observer' language c;
+
 create function am(name) returns oid return (select oid from pg_am where amname = $1);
 
 create extension bloom;

@@ -1,6 +1,6 @@
 //! `pg_amapi.keep_memory` keeps queries off the allocator's cliff. These count page faults.
 
-use bench::workload::{REFERENCE_QUERY, Workload};
+use bench::workload::{REFERENCE_QUERY, load_reference};
 use testbed::cluster::Cluster;
 use testbed::kernel;
 
@@ -8,7 +8,11 @@ use super::{SMALL, sort};
 use crate::harness::{Build, Server, Session, within};
 
 fn servers() -> [Server; 3] {
-    super::servers(|it| it.settings.push("shared_buffers=512MB".into()))
+    // Lazy scans need so little memory that most of these queries would have no cliff.
+    super::servers(|it| {
+        it.set("shared_buffers", "512MB");
+        it.set("pg_amapi.lazy_scans", "off");
+    })
 }
 
 /// Faults for each `run`, once they have settled. The layout within kept memory takes a while to.
@@ -41,7 +45,7 @@ fn assert_off_the_cliff(
 fn assert_index_shapes(partitions: u32, shapes: &[(&str, &str)]) {
     let servers = servers();
     for server in &servers {
-        Workload::Reference { partitions }.load(server).unwrap();
+        load_reference(server, partitions).unwrap();
     }
     let mut worst_on_stock = 0f64;
     for (position, (index, condition)) in shapes.iter().enumerate() {

@@ -4,7 +4,7 @@ use std::io::Write;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-use bench::workload::{REFERENCE_QUERY, Workload};
+use bench::workload::{REFERENCE_QUERY, load_reference};
 use testbed::cluster::Cluster;
 use testbed::kernel;
 
@@ -37,7 +37,7 @@ fn assert_within_a_megabyte(kb: &[Vec<u64>]) {
 
 /// For a server that has none of the tests' functions.
 pub fn assert_keeps_and_releases(cluster: &Cluster) {
-    Workload::Reference { partitions: 100 }.load(cluster).unwrap();
+    load_reference(cluster, 100).unwrap();
     let db = &mut Session::new(cluster);
     db.run("create extension pg_amapi; set work_mem = '1GB'; drop index pgbench_accounts_bid_idx");
     db.run("create index on pgbench_accounts (bid, abalance)");
@@ -61,7 +61,7 @@ fn between_commands_a_backend_shrinks_to_stocks_size_and_then_sleeps() {
         |db| assert!(db.client.execute("create index on pgbench_accounts (filler)", &[]).is_ok()),
     ];
     let kb = at_once(&servers(|_| {}), |server| {
-        Workload::Reference { partitions: 100 }.load(server).unwrap();
+        load_reference(server, 100).unwrap();
         let mut sessions = lasts.map(|last| {
             let mut db = keeping(server);
             last(&mut db);

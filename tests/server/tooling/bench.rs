@@ -16,10 +16,9 @@ fn run(dir: &Path, setup: &str, script: &str) -> Result<(), String> {
     });
     let mut contenders = [("stock", Build::Stock), ("<a|b>", Build::Patched)]
         .map(|(name, build)| Contender::new(name, &build.prefix()).unwrap());
-    let plan =
-        Plan { seconds: None, rounds: 2, clients: vec![2], sweep: vec![10], sweep_rounds: 1 };
-    let workload = Workload::read(Some(&setup), &script).unwrap();
-    bench::run(&mut contenders, &workload, &plan, &dir.join("out"))
+    let plan = Plan { seconds: 1, rounds: 2, clients: vec![2], sweep: vec![10], sweep_rounds: 1 };
+    let workload = Workload::read(Some(&setup), &[script], &[]).unwrap();
+    bench::run(&mut contenders, &[workload], &plan, &dir.join("out"))
         .map(drop)
         .map_err(|error| format!("{error:#}"))
 }

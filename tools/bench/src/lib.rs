@@ -1,14 +1,17 @@
 //! Every measurement. `cargo xtask bench` runs real pgbench against several servers, interleaved,
 //! and `cargo xtask costs` takes the rest. Both write the same kind of report.
 
+mod clients;
 pub mod costs;
 mod measure;
 mod meter;
 mod plot;
 mod report;
 mod results;
+mod setup;
 mod stats;
 mod table;
+mod verdict;
 pub mod workload;
 
 use std::fs;
@@ -17,17 +20,21 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use anyhow::{Context, Result, ensure};
 use clap::value_parser;
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use testbed::build::{Builder, Recipe};
 use testbed::cache::Cache;
 use testbed::cluster::Cluster;
 use testbed::series::{self, Selection};
 
 pub use measure::Plan;
+pub use report::sections;
 pub use results::Results;
 use workload::Workload;
 
 /// The name of the server that ratios are taken against.
 pub const STOCK: &str = "stock";
+/// The name of the fastest server that can be had without changing PostgreSQL.
+pub const TUNED: &str = "tuned stock";
 /// The name of the server with the whole series.
 pub const PATCHED: &str = "pg_amapi";
 
@@ -35,28 +42,37 @@ pub const PATCHED: &str = "pg_amapi";
 #[derive(clap::Args)]
 #[group(id = "bench")]
 pub struct Options {
-    /// Take 10 s runs, more rounds and a finer partition sweep
+    /// Take rounds of 10 s, and a finer partition sweep
     #[arg(long)]
     full: bool,
-    /// The length of each run [default: 1, or 2 with more than 4 clients]
+    /// Run the standing suite of benches/workloads, in place of the reference workload
+    #[arg(long, conflicts_with = "script")]
+    suite: bool,
+    /// How long each server runs in each round, in turns of 0.1 s [default: 1]
     #[arg(long, value_parser = value_parser!(u32).range(1..))]
     seconds: Option<u32>,
-    /// How often each server runs each cell [default: 3]
+    /// How many rounds each cell has [default: 6]
     #[arg(long, value_parser = value_parser!(u32).range(2..))]
     rounds: Option<u32>,
-    /// The client counts
-    #[arg(long, value_delimiter = ',', default_value = "1,4,32", value_parser = value_parser!(u32).range(1..))]
+    /// The client counts [default: 1,4,32, or 1 with --suite]
+    #[arg(long, value_delimiter = ',', value_parser = value_parser!(u32).range(1..))]
     clients: Vec<u32>,
-    /// Your own pgbench script, in place of the reference workload
-    #[arg(long, value_name = "FILE")]
-    script: Option<PathBuf>,
-    /// SQL that psql runs once on each server, before your script
+    /// Your own pgbench script, in place of the reference workload; may be repeated
+    #[arg(long, value_name = "FILE[@WEIGHT]")]
+    script: Vec<PathBuf>,
+    /// A psql script or any pg_dump, loaded once into each server before your scripts
     #[arg(long, value_name = "FILE", requires = "script")]
     setup: Option<PathBuf>,
+    /// A variable for your scripts; may be repeated
+    #[arg(long, value_name = "NAME=VALUE", requires = "script", value_parser = variable)]
+    define: Vec<String>,
+    /// A setting for every server; may be repeated
+    #[arg(long, value_name = "NAME=VALUE", value_parser = setup::setting)]
+    set: Vec<(String, String)>,
     /// Add another install, such as PostgreSQL 17
     #[arg(long, value_name = "NAME=PREFIX", value_parser = peer)]
     peer: Vec<(String, PathBuf)>,
-    /// Add an unpatched PostgreSQL 18 with the module preloaded; the install is not written to
+    /// Add an unpatched PostgreSQL 15 to 18 with the module preloaded; the install is not written to
     #[arg(long, value_name = "NAME=PREFIX", value_parser = peer)]
     module_peer: Vec<(String, PathBuf)>,
     /// Add each beginning of the series: the first patch, the first two, and so on
@@ -65,6 +81,11 @@ pub struct Options {
     /// A new or empty directory for the report [default: under target/bench]
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
+}
+
+fn variable(text: &str) -> Result<String> {
+    ensure!(text.find('=').is_some_and(|at| 0 < at && at < text.len() - 1), "expected NAME=VALUE");
+    Ok(text.into())
 }
 
 fn peer(text: &str) -> Result<(String, PathBuf)> {
@@ -83,38 +104,56 @@ pub struct Contender {
     pub name: String,
     /// Its cluster.
     pub cluster: Cluster,
+    /// Whether it preloads the module.
+    module: bool,
 }
 
 impl Contender {
     /// A new cluster of the install at `prefix`.
     pub fn new(name: &str, prefix: &Path) -> Result<Self> {
-        Ok(Self { name: name.into(), cluster: Cluster::new(prefix)? })
+        Ok(Self { name: name.into(), cluster: Cluster::new(prefix)?, module: false })
     }
 
-    /// Stock, the patched server, and stock with glibc told to keep its memory.
+    /// The same with the module preloaded.
+    pub fn with_module(name: &str, prefix: &Path) -> Result<Self> {
+        eprintln!("==> building the module for {name}");
+        let mut contender = Self { module: true, ..Self::new(name, prefix)? };
+        testbed::module::preload(&mut contender.cluster)?;
+        Ok(contender)
+    }
+
+    /// Stock, the patched server, and stock that keeps its memory and its files.
     pub fn standing(stock: &Path, patched: &Path) -> Result<Vec<Self>> {
-        let mut tuned = Self::new("top pad", stock)?;
+        let (_, most_files) = getrlimit(Resource::RLIMIT_NOFILE)?;
+        setrlimit(Resource::RLIMIT_NOFILE, most_files, most_files)?;
+        let mut tuned = Self::new(TUNED, stock)?;
         tuned.cluster.env.push(("MALLOC_TOP_PAD_".into(), (64 << 20).to_string()));
+        tuned.cluster.set("max_files_per_process", "8000");
         Ok(vec![Self::new(STOCK, stock)?, Self::new(PATCHED, patched)?, tuned])
     }
 }
 
 /// Builds the servers, measures them, prints the tables and writes the report.
 pub fn command(cache: &Cache, recipe: &Recipe, options: &Options) -> Result<()> {
-    let workload = match &options.script {
-        Some(script) => Workload::read(options.setup.as_deref(), script)?,
-        None => Workload::Reference { partitions: 100 },
+    let workloads = match &options.script[..] {
+        [] if options.suite => Workload::suite()?,
+        [] => vec![Workload::Reference { partitions: 100 }],
+        scripts => vec![Workload::read(options.setup.as_deref(), scripts, &options.define)?],
     };
     let out = output_dir(options.out.as_deref())?;
     let mut contenders = contenders(cache, recipe, options)?;
     let plan = Plan {
-        seconds: options.seconds.or(options.full.then_some(10)),
-        rounds: options.rounds.unwrap_or(if options.full { 5 } else { 3 }),
-        clients: options.clients.clone(),
+        seconds: options.seconds.unwrap_or(if options.full { 10 } else { 1 }),
+        rounds: options.rounds.unwrap_or(6),
+        clients: match &options.clients[..] {
+            [] if options.suite => vec![1],
+            [] => vec![1, 4, 32],
+            given => given.into(),
+        },
         sweep: if options.full { vec![10, 30, 100, 300, 1000] } else { vec![10, 100, 1000] },
         sweep_rounds: if options.full { 3 } else { 1 },
     };
-    let results = run(&mut contenders, &workload, &plan, &out)?;
+    let results = run(&mut contenders, &workloads, &plan, &out)?;
     report::print(&results, &out);
     Ok(())
 }
@@ -122,11 +161,11 @@ pub fn command(cache: &Cache, recipe: &Recipe, options: &Options) -> Result<()> 
 /// Starts and measures the contenders, of which the first is the baseline, and writes the report.
 pub fn run(
     contenders: &mut [Contender],
-    workload: &Workload,
+    workloads: &[Workload],
     plan: &Plan,
     out: &Path,
 ) -> Result<Results> {
-    let results = measure::all(contenders, workload, plan)?;
+    let results = measure::all(contenders, workloads, plan)?;
     report::write(&results, out)?;
     Ok(results)
 }
@@ -157,13 +196,18 @@ fn contenders(cache: &Cache, recipe: &Recipe, options: &Options) -> Result<Vec<C
     for (peers, with_module) in [(&options.peer, false), (&options.module_peer, true)] {
         for (name, prefix) in peers {
             ensure!(all.iter().all(|other| other.name != *name), "two servers are named {name:?}");
-            let mut peer = Contender::new(name, prefix)?;
-            if with_module {
-                eprintln!("==> building the module for {name}");
-                testbed::module::preload(&mut peer.cluster)?;
-            }
-            all.push(peer);
+            all.push(if with_module { Contender::with_module } else { Contender::new }(
+                name, prefix,
+            )?);
         }
+    }
+    // Whoever asks about their own workload wants to know about every option.
+    if !options.script.is_empty() && all.iter().all(|other| !other.module && other.name != "module")
+    {
+        all.push(Contender::with_module("module", &builder.stock()?)?);
+    }
+    for contender in &mut all {
+        options.set.iter().for_each(|(name, value)| contender.cluster.set(name, value));
     }
     Ok(all)
 }

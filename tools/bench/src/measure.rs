@@ -1,84 +1,83 @@
 //! Throughput: the servers take turns at each cell.
 
 use std::process::Stdio;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use testbed::kernel;
 use testbed::process::{Job, cores, pause};
 
+use crate::clients::{Clients, Work};
 use crate::meter::Meter;
 use crate::results::{Cell, Comparison, Mode, Results, Runs, Server};
 use crate::stats::Ratio;
-use crate::workload::Workload;
-use crate::{Contender, PATCHED};
+use crate::workload::{self, Workload};
+use crate::{Contender, PATCHED, TUNED};
 
 /// The seconds of idling after which a backend's memory is read.
 pub const IDLE_SECONDS: u32 = 15;
-/// A connection's page faults are start-up costs for this many transactions.
-const WARM_UP: u32 = 8;
+/// A connection fills its caches and settles on its plans within this many transactions.
+pub const WARM_UP: u32 = 8;
+const TURN: Duration = Duration::from_millis(100);
+const TURNS_A_SECOND: usize = 10;
+/// The warm-up of a cell ends after this many turns for each second of a round, done or not.
+const MOST_WARM_UP_TURNS: usize = 50;
 
 /// How much to measure.
 pub struct Plan {
-    /// The length of a run, if not the shortest that is of use.
-    pub seconds: Option<u32>,
-    /// How often each server runs each cell.
+    /// How long each server runs in each round.
+    pub seconds: u32,
+    /// How many rounds each cell has.
     pub rounds: u32,
     /// The client counts.
     pub clients: Vec<u32>,
     /// The partition counts, for the reference workload.
     pub sweep: Vec<u32>,
-    /// How often each server runs each of those.
+    /// How many rounds each of those has.
     pub sweep_rounds: u32,
-}
-
-impl Plan {
-    fn cell(&self, mode: Mode, clients: u32, partitions: Option<u32>) -> Cell {
-        // Many clients spend much of the first second warming their caches.
-        let seconds = self.seconds.unwrap_or(if clients > 4 { 2 } else { 1 });
-        Cell { mode, clients, partitions, seconds, runs: Vec::new() }
-    }
 }
 
 pub(super) fn all(
     contenders: &mut [Contender],
-    workload: &Workload,
+    workloads: &[Workload],
     plan: &Plan,
 ) -> Result<Results> {
     let connections = plan.clients.iter().max().map_or(0, |most| most + 10).max(100);
     for contender in contenders.iter_mut() {
-        contender.cluster.settings.push(format!("max_connections={connections}"));
-        contender.cluster.start()?;
-        contender.cluster.write("script.sql", workload.script())?;
+        let ours =
+            [format!("max_connections={connections}"), "max_locks_per_transaction=1024".into()];
+        contender.cluster.settings.splice(..0, ours);
     }
-    load(contenders, workload)?;
 
-    let partitions = match workload {
-        Workload::Reference { partitions } => Some(*partitions),
-        Workload::Custom { .. } => None,
-    };
-    let mut cells = Vec::new();
-    for mode in Mode::ALL {
-        for &clients in &plan.clients {
-            cells.push(measure(contenders, plan.cell(mode, clients, partitions), plan.rounds)?);
+    let (mut cells, mut idle) = (Vec::new(), Vec::new());
+    for workload in workloads {
+        workload::load_everywhere(workload, contenders)?;
+        for &mode in workload.modes() {
+            for &clients in &plan.clients {
+                let cell = Cell::new(workload, mode, clients, plan.seconds);
+                cells.push(measure(contenders, workload, cell, plan.rounds)?);
+            }
+        }
+        if idle.is_empty() {
+            idle = idle_memory(contenders, workload)?;
         }
     }
 
-    let idle = idle_memory(contenders, workload)?;
     let mut sweep = Vec::new();
-    for &partitions in plan.sweep.iter().filter(|_| partitions.is_some()) {
-        load(contenders, &Workload::Reference { partitions })?;
+    for &partitions in
+        plan.sweep.iter().filter(|_| matches!(workloads, [Workload::Reference { .. }]))
+    {
+        let workload = Workload::Reference { partitions };
+        workload::load_everywhere(&workload, contenders)?;
         for mode in Mode::ALL {
-            sweep.push(measure(
-                contenders,
-                plan.cell(mode, 1, Some(partitions)),
-                plan.sweep_rounds,
-            )?);
+            let cell = Cell::new(&workload, mode, 1, plan.seconds);
+            sweep.push(measure(contenders, &workload, cell, plan.sweep_rounds)?);
         }
     }
 
+    let scripts = workloads.iter().flat_map(Workload::scripts).map(|(text, _)| text);
     Ok(Results {
-        script: workload.script().into(),
+        script: scripts.collect::<Vec<_>>().join("\n"),
         servers: contenders
             .iter()
             .zip(idle)
@@ -91,65 +90,66 @@ pub(super) fn all(
     })
 }
 
-fn load(contenders: &[Contender], workload: &Workload) -> Result<()> {
-    eprintln!("==> loading the data");
-    let load =
-        |it: &Contender| workload.load(&it.cluster).with_context(|| format!("on {}", it.name));
-    std::thread::scope(|scope| {
-        let loads: Vec<_> = contenders.iter().map(|it| scope.spawn(move || load(it))).collect();
-        loads.into_iter().try_for_each(|load| load.join().expect("loading does not panic"))
-    })
-}
-
 /// Fills in the runs of `cell`.
-fn measure(contenders: &[Contender], mut cell: Cell, rounds: u32) -> Result<Cell> {
-    let (mode, clients) = (cell.mode.name(), cell.clients);
-    let partitions =
-        cell.partitions.map(|count| format!(", partitions {count}")).unwrap_or_default();
-    eprintln!("==> measuring {mode}, clients {clients}{partitions}");
-    let pgbench = |contender: &Contender, clients: u32, length: String| {
-        let meter = Meter { cluster: &contender.cluster, tools: &contenders[0].cluster.prefix };
-        let jobs = format!("--jobs={}", cores().div_ceil(2));
-        let args = [
-            "--file=script.sql",
-            "--protocol",
-            mode,
-            &format!("--client={clients}"),
-            &jobs,
-            &length,
-        ];
-        meter.pgbench(&args).with_context(|| format!("the script failed on {}", contender.name))
-    };
+fn measure(
+    contenders: &[Contender],
+    workload: &Workload,
+    mut cell: Cell,
+    rounds: u32,
+) -> Result<Cell> {
+    eprintln!("==> measuring {}", cell.label());
+    let failed = |index: usize| format!("the script failed on {}", contenders[index].name);
+    let (mut all, mut slowest) = (Vec::new(), Duration::ZERO);
+    for (index, Contender { cluster, .. }) in contenders.iter().enumerate() {
+        let meter = Meter { cluster, tools: &contenders[0].cluster.prefix };
+        let pgbench = || -> Result<_> {
+            let mut pgbench = meter.command();
+            pgbench.args(workload.arguments(cluster, "")?).args(["--protocol", cell.mode.name()]);
+            pgbench.args([
+                format!("--client={}", cell.clients),
+                format!("--jobs={}", cores().div_ceil(2)),
+            ]);
+            Ok(pgbench)
+        };
+        // This trial tells how long the warm-up must be.
+        let start = Instant::now();
+        meter.run(pgbench()?.arg("--transactions=2")).with_context(|| failed(index))?;
+        slowest = slowest.max(start.elapsed());
+        let pgbench = pgbench()?;
+        all.push(Clients::start(meter, pgbench, cell.clients).with_context(|| failed(index))?);
+    }
 
-    // What a short run costs is taken off each run's faults, which leaves the steady state.
-    let mut warm_ups = Vec::new();
-    for contender in contenders {
-        pgbench(contender, 1, "--transactions=1".into())?;
-        warm_ups.push(pgbench(contender, clients, format!("--transactions={WARM_UP}"))?);
-        let server = contender.name.clone();
+    let warm_up = ((slowest * WARM_UP).div_duration_f64(TURN) as usize)
+        .clamp(3, MOST_WARM_UP_TURNS * cell.seconds as usize);
+    let round_length = cell.seconds as usize * TURNS_A_SECOND;
+    let random = &mut fastrand::Rng::with_seed(1);
+    let mut order: Vec<_> = (0..all.len()).collect();
+    for _ in 0..warm_up + rounds as usize * round_length {
+        // No server always follows the same other one.
+        random.shuffle(&mut order);
+        order
+            .iter()
+            .try_for_each(|&index| all[index].take_turn(TURN).with_context(|| failed(index)))?;
+    }
+
+    for (index, clients) in all.into_iter().enumerate() {
+        let (turns, warmed) = clients.finish(warm_up).with_context(|| failed(index))?;
+        let rounds: Vec<Work> =
+            turns[warm_up..].chunks(round_length).map(|it| it.iter().copied().sum()).collect();
+        ensure!(
+            rounds.iter().all(|round| round.transactions > 0.0),
+            "no transaction finished in a round on {}; try more --seconds",
+            contenders[index].name
+        );
+        let each = |figure: fn(&Work) -> f64| rounds.iter().map(figure).collect();
         cell.runs.push(Runs {
-            server,
-            tps: Vec::new(),
-            faults_per_transaction: Vec::new(),
+            server: contenders[index].name.clone(),
+            tps: each(|round| round.transactions / round.seconds),
+            faults_per_transaction: each(|round| round.faults / round.transactions),
+            cpu_ms_per_transaction: each(|round| 1000.0 * round.cpu_seconds / round.transactions),
+            warmed_up: warmed >= WARM_UP,
             ratio_to_stock: None,
         });
-    }
-    for round in 0..rounds as usize {
-        for turn in 0..contenders.len() {
-            let index = (round + turn) % contenders.len();
-            let (run, warm_up) = (
-                pgbench(&contenders[index], clients, format!("--time={}", cell.seconds))?,
-                &warm_ups[index],
-            );
-            let faults = match run.transactions - warm_up.transactions {
-                later if later >= warm_up.transactions / 2.0 => {
-                    (run.faults - warm_up.faults).max(0.0) / later
-                }
-                _ => run.faults / run.transactions,
-            };
-            cell.runs[index].tps.push(run.tps);
-            cell.runs[index].faults_per_transaction.push(faults);
-        }
     }
     let stock = cell.runs[0].tps.clone();
     for runs in &mut cell.runs[1..] {
@@ -158,36 +158,36 @@ fn measure(contenders: &[Contender], mut cell: Cell, rounds: u32) -> Result<Cell
     Ok(cell)
 }
 
-/// Every server against the first, and the patched server against the rest.
+/// Every server against stock and tuned stock, the patched server against the rest, and each server
+/// with the module against the same without it.
 fn compare(contenders: &[Contender], cells: &[Cell]) -> Vec<Comparison> {
-    let patched = contenders.iter().position(|contender| contender.name == PATCHED);
-    let others = 1..contenders.len();
-    let against_stock = others.clone().map(|server| (server, 0));
-    let against_peers =
-        others.filter_map(|peer| Some((patched.filter(|&patched| patched != peer)?, peer)));
-    let comparison = |(server, baseline): (usize, usize)| Comparison {
-        server: contenders[server].name.clone(),
-        baseline: contenders[baseline].name.clone(),
-        ratio: Ratio::of(
-            cells.iter().map(|cell| (&cell.runs[server].tps[..], &cell.runs[baseline].tps[..])),
-        ),
-    };
-    against_stock.chain(against_peers).map(comparison).collect()
+    let mut comparisons = Vec::new();
+    for (baseline, other) in contenders.iter().enumerate() {
+        for (server, this) in
+            contenders.iter().enumerate().skip(1).filter(|&(server, _)| server != baseline)
+        {
+            let without_module =
+                this.module && !other.module && this.cluster.prefix == other.cluster.prefix;
+            if baseline == 0 || other.name == TUNED || this.name == PATCHED || without_module {
+                let pairs = cells
+                    .iter()
+                    .map(|cell| (&cell.runs[server].tps[..], &cell.runs[baseline].tps[..]));
+                let (server, baseline) = (this.name.clone(), other.name.clone());
+                comparisons.push(Comparison { server, baseline, ratio: Ratio::of(pairs) });
+            }
+        }
+    }
+    comparisons
 }
 
-/// Each server's private kB in a backend that has run the script once and then idled.
+/// Each server's private kB in a backend that has run a script once and then idled.
 fn idle_memory(contenders: &[Contender], workload: &Workload) -> Result<Vec<u64>> {
     eprintln!("==> letting a backend idle for {IDLE_SECONDS} s");
     let mut sleepers = Vec::new();
     for Contender { cluster, .. } in contenders {
-        let script =
-            cluster.write("idle.sql", format!("{}\n;\n\\sleep 1000 s\n", workload.script()))?;
-        let mut pgbench = cluster.client_from(&contenders[0].cluster.prefix, "pgbench");
-        pgbench
-            .args(["--no-vacuum", "--transactions=1", "--file"])
-            .arg(script)
-            .stdout(Stdio::null());
-        sleepers.push(Job::spawn(&mut pgbench)?);
+        let mut pgbench = Meter { cluster, tools: &contenders[0].cluster.prefix }.command();
+        pgbench.arg("--transactions=1").args(workload.arguments(cluster, "\n;\n\\sleep 1000 s\n")?);
+        sleepers.push(Job::spawn(pgbench.stdout(Stdio::null()))?);
     }
     let idle_backend = format!(
         "select pid from pg_stat_activity where application_name = 'pgbench' and state like 'idle%' \

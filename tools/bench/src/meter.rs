@@ -1,6 +1,7 @@
 //! Running pgbench and reading the kernel's counts.
 
 use std::path::Path;
+use std::process::Command;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
@@ -9,14 +10,13 @@ use testbed::cluster::Cluster;
 use testbed::kernel;
 use testbed::process::{Run, pause};
 
-/// The outcome of one pgbench run.
-pub struct Sample {
-    /// Transactions a second.
-    pub tps: f64,
-    /// Transactions in all.
-    pub transactions: f64,
-    /// The page faults of all its backends.
-    pub faults: f64,
+/// Any failed transaction in pgbench's summary is an error.
+pub fn check_summary(output: &str) -> Result<()> {
+    let rest = output.lines().find_map(|line| line.strip_prefix("number of failed transactions: "));
+    let failed = rest.and_then(|rest| rest.split(' ').next());
+    let failed = failed.with_context(|| format!("pgbench printed no summary:\n{output}"))?;
+    ensure!(failed == "0", "{failed} transactions ended in a deadlock or a serialization failure");
+    Ok(())
 }
 
 /// Runs one install's pgbench against a cluster.
@@ -28,29 +28,23 @@ pub struct Meter<'a> {
 }
 
 impl Meter<'_> {
-    /// Runs pgbench with these arguments. Any failed transaction is an error.
-    pub fn pgbench(&self, args: &[&str]) -> Result<Sample> {
-        let before = self.settled_faults()?;
+    /// pgbench, in the cluster's directory.
+    pub fn command(&self) -> Command {
         let mut pgbench = self.cluster.client_from(self.tools, "pgbench");
-        let output =
-            pgbench.current_dir(self.cluster.dir()).arg("--no-vacuum").args(args).read()?;
-        let number = |label: &str| -> Result<f64> {
-            let rest = output.lines().find_map(|line| line.strip_prefix(label));
-            let number = rest.and_then(|rest| rest.split([' ', '/']).next()?.parse().ok());
-            number.with_context(|| format!("pgbench did not print {label:?}:\n{output}"))
+        pgbench.current_dir(self.cluster.dir()).arg("--no-vacuum");
+        pgbench
+    }
+
+    /// Runs a [`command`](Self::command) to its end, and returns the page faults of its backends.
+    pub fn run(&self, pgbench: &mut Command) -> Result<f64> {
+        // The kernel adds a backend's faults to the postmaster's count when that reaps it.
+        let reaped_faults = || -> Result<u64> {
+            self.wait_until_unused()?;
+            Ok(kernel::process(self.cluster.pid()?)?.stat()?.cminflt)
         };
-        let failed = number("number of failed transactions: ")?;
-        ensure!(
-            failed == 0.0,
-            "{failed} transactions ended in a deadlock or a serialization failure"
-        );
-        let transactions = number("number of transactions actually processed: ")?;
-        ensure!(transactions > 0.0, "no transaction finished; try more --seconds");
-        Ok(Sample {
-            tps: number("tps = ")?,
-            transactions,
-            faults: (self.settled_faults()? - before) as f64,
-        })
+        let before = reaped_faults()?;
+        check_summary(&pgbench.read()?)?;
+        Ok((reaped_faults()? - before) as f64)
     }
 
     /// The client backends, and those that have ended but are not reaped.
@@ -63,13 +57,13 @@ impl Meter<'_> {
         Ok(children)
     }
 
-    /// The kernel adds a backend's faults to the postmaster's count when that reaps it.
-    fn settled_faults(&self) -> Result<u64> {
+    /// Waits until there are none.
+    pub fn wait_until_unused(&self) -> Result<()> {
         let start = Instant::now();
         while !self.backends()?.is_empty() {
             ensure!(start.elapsed() < Duration::from_secs(60), "a backend did not end");
             pause(Duration::from_millis(2))?;
         }
-        Ok(kernel::process(self.cluster.pid()?)?.stat()?.cminflt)
+        Ok(())
     }
 }

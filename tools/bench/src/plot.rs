@@ -73,17 +73,21 @@ fn legend(area: &Area, results: &Results) -> Result<()> {
 fn throughput(area: &Area, cells: &[Cell]) -> Result<()> {
     let ratio =
         |runs: &Runs| runs.ratio_to_stock.unwrap_or(Ratio { mean: 1.0, low: 1.0, high: 1.0 });
-    let top =
-        cells.iter().flat_map(|cell| &cell.runs).map(|runs| ratio(runs).high).fold(1.0, f64::max);
+    // An interval from a few rounds can be vast, so it is cut off before it flattens the bars.
+    let highest = |value: fn(Ratio) -> f64| {
+        cells.iter().flat_map(|cell| &cell.runs).map(|runs| value(ratio(runs))).fold(1.0, f64::max)
+    };
+    let top = highest(|ratio| ratio.high).min(1.5 * highest(|ratio| ratio.mean));
     let mut chart = ChartBuilder::on(area)
         .margin(12)
         .x_label_area_size(45)
         .y_label_area_size(50)
         .build_cartesian_2d(-0.5..cells.len() as f64 - 0.5, 0.0..top * 1.05)?;
     let label = |x: &f64| match cells.get(x.round() as usize) {
-        Some(cell) if (x - x.round()).abs() < 0.01 => {
-            format!("{}, {}", cell.mode.name(), cell.clients)
-        }
+        Some(cell) if (x - x.round()).abs() < 0.01 => match &cell.workload {
+            Some(name) => format!("{name:.7} {:.1}", cell.mode.name()),
+            None => format!("{}, {}", cell.mode.name(), cell.clients),
+        },
         _ => String::new(),
     };
     let mut mesh = chart.configure_mesh();
@@ -92,7 +96,10 @@ fn throughput(area: &Area, cells: &[Cell]) -> Result<()> {
         .label_style((FONT, 15))
         .x_labels(cells.len())
         .x_label_formatter(&label);
-    mesh.x_desc("query mode, clients").y_desc("times stock").draw()?;
+    let by_workload = cells[0].workload.is_some();
+    mesh.x_desc(if by_workload { "workload, simple or prepared" } else { "query mode, clients" })
+        .y_desc("times stock")
+        .draw()?;
 
     for (position, cell) in cells.iter().enumerate() {
         let width = 0.8 / cell.runs.len() as f64;
@@ -104,7 +111,7 @@ fn throughput(area: &Area, cells: &[Cell]) -> Result<()> {
                 color(server).filled(),
             )])?;
             chart.draw_series([PathElement::new(
-                [low, high].map(|y| (left + width / 2.0, y)),
+                [low, high].map(|y| (left + width / 2.0, y.min(top * 1.05))),
                 BLACK,
             )])?;
         }

@@ -6,10 +6,11 @@ use std::path::Path;
 use anyhow::{Context, Result};
 
 use crate::measure::IDLE_SECONDS;
-use crate::plot;
-use crate::results::{Cell, Results};
+use crate::results::{Cell, Mode, Results};
 use crate::stats::{Ratio, median};
 use crate::table::{escape, table};
+use crate::verdict::verdict;
+use crate::{PATCHED, STOCK, TUNED, plot};
 
 /// Writes `results.json`, the plots and `report.md` into `dir`.
 pub fn write(results: &Results, dir: &Path) -> Result<()> {
@@ -26,7 +27,7 @@ pub fn write(results: &Results, dir: &Path) -> Result<()> {
 
 /// Shows the figures, and where the rest was written.
 pub fn print(results: &Results, dir: &Path) {
-    println!("\n{}\nThe report is {}", tables(results), dir.join("report.md").display());
+    println!("\nThe report is {}\n\n{}", dir.join("report.md").display(), tables(results));
 }
 
 fn method(results: &Results) -> String {
@@ -47,44 +48,37 @@ fn method(results: &Results) -> String {
     });
     format!(
         "The pgbench script:\n\n{script}\n\
-         Servers take turns within each round. Throughput and faults are medians over the rounds. A ratio is the \
-         geometric mean of the ratios within rounds, with a 95% interval by Student's t. Faults leave out each \
-         connection's first transactions.\n\n{machine}\n{}",
+         Each server's clients stay connected, and after a warm-up the servers take turns of 0.1 s. Throughput, \
+         CPU time and faults are medians over the rounds. A ratio is the geometric mean of the ratios within \
+         rounds, with a 95% interval by Student's t.\n\n{machine}\n{}",
         table(["server", "version", "configure", "CFLAGS", "started with"], builds),
     )
 }
 
 fn tables(results: &Results) -> String {
-    let throughput = if results.cells.is_empty() { String::new() } else { throughput(results) };
-    throughput + &results.costs.tables()
+    let section = |(title, table): (&str, String)| format!("## {title}\n\n{table}\n");
+    sections(results).into_iter().map(section).collect()
 }
 
-fn throughput(results: &Results) -> String {
-    let mut text = String::new();
+/// The title and the Markdown of each part of the report that has something to show.
+pub fn sections(results: &Results) -> Vec<(&'static str, String)> {
+    let mut sections = Vec::new();
     if !results.sweep.is_empty() {
-        text += &cells("Partition sweep, one client", &results.sweep, "partitions", |cell| {
-            cell.partitions.unwrap_or(0)
-        });
+        let partitions =
+            |cell: &Cell| format!("{}, {}", cell.mode.name(), cell.partitions.unwrap_or(0));
+        sections.push(("Partition sweep, one client", every_run(&results.sweep, partitions)));
     }
-    text += &cells("Throughput", &results.cells, "clients", |cell| cell.clients);
-
-    let overall = results
-        .overall
-        .iter()
-        .map(|row| [escape(&row.server), escape(&row.baseline), ratio(row.ratio)]);
-    text += &format!(
-        "## Geometric mean over the cells\n\n{}\n",
-        table(["server", "against", "ratio (95%)"], overall)
-    );
-    let idle =
-        results.servers.iter().map(|server| [escape(&server.name), server.idle_kb.to_string()]);
-    text + &format!(
-        "## A backend after {IDLE_SECONDS} idle seconds\n\n{}",
-        table(["server", "private kB"], idle)
-    )
+    if !results.cells.is_empty() {
+        sections.push(("Throughput", every_run(&results.cells, Cell::label)));
+        sections.extend(summary(results).map(|table| ("pg_amapi", table)));
+        sections.push(("Servers", servers(results)));
+        sections.push(("Verdict", verdict(results)));
+    }
+    sections.extend(results.costs.sections());
+    sections
 }
 
-fn cells(title: &str, cells: &[Cell], varies: &str, value: fn(&Cell) -> u32) -> String {
+fn every_run(cells: &[Cell], label: fn(&Cell) -> String) -> String {
     let rows = cells.iter().flat_map(|cell| {
         cell.runs.iter().map(move |runs| {
             let (least, most) = runs
@@ -92,20 +86,93 @@ fn cells(title: &str, cells: &[Cell], varies: &str, value: fn(&Cell) -> u32) -> 
                 .iter()
                 .fold((f64::MAX, 0.0), |(least, most), &tps| (tps.min(least), tps.max(most)));
             [
-                cell.mode.name().into(),
-                value(cell).to_string(),
+                label(cell),
                 escape(&runs.server),
                 format!("{} x {} s", runs.tps.len(), cell.seconds),
                 format!("{:.1}", median(&runs.tps)),
                 format!("{least:.0} to {most:.0}"),
+                format!("{:.3}", median(&runs.cpu_ms_per_transaction)),
                 ratio(runs.ratio_to_stock),
                 format!("{:.1}", median(&runs.faults_per_transaction)),
             ]
         })
     });
-    let header =
-        ["mode", varies, "server", "runs", "tps", "range", "ratio to stock (95%)", "faults/query"];
-    format!("## {title}\n\n{}\n", table(header, rows))
+    table(
+        [
+            "cell",
+            "server",
+            "runs",
+            "tps",
+            "range",
+            "CPU ms",
+            "ratio to stock (95%)",
+            "faults/query",
+        ],
+        rows,
+    )
+}
+
+/// The patched server against its two standing peers.
+fn summary(results: &Results) -> Option<String> {
+    let mut rows = Vec::new();
+    for cell in &results.cells {
+        let all = [cell.runs_of(STOCK)?, cell.runs_of(TUNED)?, cell.runs_of(PATCHED)?];
+        rows.push([
+            cell.label(),
+            all.map(|runs| format!("{:.0}", median(&runs.tps))).join(" / "),
+            all.map(|runs| format!("{:.2}", median(&runs.cpu_ms_per_transaction))).join(" / "),
+            ratio(all[2].ratio_to_stock),
+            ratio(Ratio::of([(&all[2].tps[..], &all[1].tps[..])])),
+        ]);
+    }
+    let [stock, tuned] =
+        [STOCK, TUNED].map(|baseline| overall(results, PATCHED, |name| name == baseline));
+    rows.push(["geometric mean".into(), String::new(), String::new(), stock, tuned]);
+    let header = [
+        "cell",
+        "tps: stock / tuned / pg_amapi",
+        "CPU ms a query",
+        "over stock",
+        "over tuned stock",
+    ];
+    Some(table(header, rows))
+}
+
+fn servers(results: &Results) -> String {
+    let rows = results.servers.iter().map(|server| {
+        let faults = Mode::ALL.iter().filter_map(|&mode| {
+            let runs =
+                results.cells.iter().find(|cell| cell.mode == mode)?.runs_of(&server.name)?;
+            Some(format!("{:.0}", median(&runs.faults_per_transaction)))
+        });
+        let name = &*server.name;
+        let own =
+            overall(results, name, |other| name != PATCHED && ![STOCK, TUNED].contains(&other));
+        [
+            escape(name),
+            overall(results, name, |other| other == STOCK),
+            overall(results, name, |other| other == TUNED),
+            own,
+            faults.collect::<Vec<_>>().join(" / "),
+            server.idle_kb.to_string(),
+        ]
+    });
+    let idle = format!("kB after {IDLE_SECONDS} idle s");
+    let header = [
+        "server",
+        "over stock",
+        "over tuned stock",
+        "over itself without the module",
+        "faults, simple / prepared",
+        &idle,
+    ];
+    table(header, rows)
+}
+
+/// The geometric mean over the cells.
+fn overall(results: &Results, server: &str, is_baseline: impl Fn(&str) -> bool) -> String {
+    let row = results.overall.iter().find(|row| row.server == server && is_baseline(&row.baseline));
+    ratio(row.and_then(|row| row.ratio))
 }
 
 fn ratio(ratio: Option<Ratio>) -> String {

@@ -4,27 +4,29 @@ use std::process::Command;
 
 use anyhow::Result;
 use procfs::{CpuInfo, Current, Meminfo};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use testbed::process::{Run, cores};
 
 use crate::Contender;
 use crate::costs::Costs;
 use crate::stats::Ratio;
+use crate::workload::Workload;
 
 /// Raise this when a field is removed or changes its meaning.
 const FORMAT_VERSION: u32 = 1;
 
 /// A whole benchmark.
-#[derive(Serialize)]
+#[derive(Serialize, Deserialize)]
 pub struct Results {
     pub(super) format_version: u32,
-    pub(super) pg_amapi_version: &'static str,
+    pub(super) pg_amapi_version: String,
     pub(super) machine: Machine,
     pub(super) script: String,
     pub(super) servers: Vec<Server>,
     pub(super) cells: Vec<Cell>,
     pub(super) overall: Vec<Comparison>,
     pub(super) sweep: Vec<Cell>,
+    #[serde(default)]
     pub(super) costs: Costs,
 }
 
@@ -33,7 +35,7 @@ impl Results {
     pub(super) fn empty() -> Self {
         Self {
             format_version: FORMAT_VERSION,
-            pg_amapi_version: env!("CARGO_PKG_VERSION"),
+            pg_amapi_version: env!("CARGO_PKG_VERSION").into(),
             machine: Machine::describe(),
             script: String::new(),
             servers: Vec::new(),
@@ -46,7 +48,7 @@ impl Results {
 }
 
 /// pgbench's query mode.
-#[derive(Clone, Copy, PartialEq, Serialize)]
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Mode {
     /// Planned for each execution.
@@ -68,7 +70,7 @@ impl Mode {
     }
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, Deserialize)]
 pub(super) struct Machine {
     pub cpu: String,
     pub cores: usize,
@@ -78,7 +80,7 @@ pub(super) struct Machine {
     pub rustc: String,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, Deserialize)]
 pub(super) struct Server {
     pub name: String,
     pub version: String,
@@ -91,8 +93,10 @@ pub(super) struct Server {
 }
 
 /// One way to run the script, on every server.
-#[derive(Serialize)]
+#[derive(Serialize, Deserialize)]
 pub(super) struct Cell {
+    /// Its name in the suite.
+    pub workload: Option<String>,
     pub mode: Mode,
     pub clients: u32,
     pub partitions: Option<u32>,
@@ -102,20 +106,51 @@ pub(super) struct Cell {
 }
 
 /// One server's runs of a cell, one for each round.
-#[derive(Serialize)]
+#[derive(Serialize, Deserialize)]
 pub(super) struct Runs {
     pub server: String,
     pub tps: Vec<f64>,
     pub faults_per_transaction: Vec<f64>,
+    /// The backends' own, without pgbench's.
+    #[serde(default)]
+    pub cpu_ms_per_transaction: Vec<f64>,
+    /// Whether every client was past its first transactions when the first round began.
+    #[serde(default)]
+    pub warmed_up: bool,
     pub ratio_to_stock: Option<Ratio>,
 }
 
 /// Throughput over all cells.
-#[derive(Serialize)]
+#[derive(Serialize, Deserialize)]
 pub(super) struct Comparison {
     pub server: String,
     pub baseline: String,
     pub ratio: Option<Ratio>,
+}
+
+impl Cell {
+    pub fn new(workload: &Workload, mode: Mode, clients: u32, seconds: u32) -> Self {
+        let partitions = if let Workload::Reference { partitions } = workload {
+            Some(*partitions)
+        } else {
+            None
+        };
+        let workload = workload.name().map(String::from);
+        Self { workload, mode, clients, partitions, seconds, runs: Vec::new() }
+    }
+
+    pub fn label(&self) -> String {
+        let (mode, clients) = (self.mode.name(), self.clients);
+        match &self.workload {
+            Some(workload) if clients == 1 => format!("{workload}, {mode}"),
+            Some(workload) => format!("{workload}, {mode}, {clients} clients"),
+            None => format!("{mode}, {clients} client{}", if clients == 1 { "" } else { "s" }),
+        }
+    }
+
+    pub fn runs_of(&self, server: &str) -> Option<&Runs> {
+        self.runs.iter().find(|runs| runs.server == server)
+    }
 }
 
 impl Machine {
@@ -136,13 +171,18 @@ impl Machine {
 impl Server {
     pub fn describe(contender: &Contender, idle_kb: u64) -> Result<Self> {
         let cluster = &contender.cluster;
+        // Neither place says anything to a reader of the report.
+        let general = |text: &str| {
+            let text = text.replace(&*cluster.dir().to_string_lossy(), "$CLUSTER");
+            text.replace(&*cluster.prefix.to_string_lossy(), "$PREFIX")
+        };
         Ok(Self {
             name: contender.name.clone(),
             version: cluster.connect()?.query_one("select version()", &[])?.get(0),
-            configure: ask(cluster.client("pg_config").arg("--configure")),
-            cflags: ask(cluster.client("pg_config").arg("--cflags")),
+            configure: general(&ask(cluster.client("pg_config").arg("--configure"))),
+            cflags: general(&ask(cluster.client("pg_config").arg("--cflags"))),
             environment: cluster.env.clone(),
-            settings: cluster.settings.clone(),
+            settings: cluster.settings.iter().map(|setting| general(setting)).collect(),
             idle_kb,
         })
     }

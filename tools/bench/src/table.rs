@@ -2,14 +2,20 @@
 
 use comfy_table::{Table, presets};
 
-/// A table with aligned columns.
+/// A table with aligned columns, without those that are empty.
 pub fn table<const N: usize>(
     header: [&str; N],
     rows: impl IntoIterator<Item = [String; N]>,
 ) -> String {
+    let rows: Vec<_> = rows.into_iter().collect();
+    let columns = || (0..N).filter(|&column| rows.iter().any(|row| !row[column].is_empty()));
+    let mut table = Table::new();
+    table.load_style(presets::ASCII_MARKDOWN).set_header(columns().map(|column| header[column]));
     format!(
         "{}\n",
-        Table::new().load_style(presets::ASCII_MARKDOWN).set_header(header).add_rows(rows)
+        table.add_rows(
+            rows.iter().map(|row| columns().map(|column| &row[column]).collect::<Vec<_>>())
+        )
     )
 }
 

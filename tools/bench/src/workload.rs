@@ -1,62 +1,148 @@
 //! What pgbench runs, and the data that it runs on.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use testbed::cluster::Cluster;
 use testbed::process::Run;
+use testbed::project_dir;
+
+use crate::results::Mode;
+use crate::{Contender, setup};
 
 /// The reference workload's query. It matches no row, so its time is all per-partition overhead.
 pub const REFERENCE_QUERY: &str = "select count(*) from pgbench_accounts where bid = 0";
 
-/// A script and its set-up.
+/// The standing suite: directories of `benches/workloads`, and how each is run.
+const SUITE: [(&str, &[Mode]); 8] = [
+    ("by-id", &Mode::ALL),
+    ("latest", &Mode::ALL),
+    ("every-partition", &Mode::ALL),
+    ("twenty-indexes", &[Mode::Simple]),
+    ("stable-bound", &[Mode::Simple]),
+    ("unpruned-join", &[Mode::Simple]),
+    ("thousand-partitions", &[Mode::Simple]),
+    ("procedure", &[Mode::Simple]),
+];
+
+/// Scripts and their set-up.
 pub enum Workload {
     /// An index scan of every partition of `pgbench_accounts`.
     Reference {
         /// How many partitions.
         partitions: u32,
     },
-    /// The user's own.
-    Custom {
-        /// SQL for psql.
-        setup: String,
-        /// A script for pgbench.
-        script: String,
-    },
+    /// One from files.
+    Custom(Custom),
+}
+
+/// The user's own workload, or one of the suite.
+pub struct Custom {
+    name: Option<&'static str>,
+    modes: &'static [Mode],
+    setup: Option<PathBuf>,
+    /// With their weights.
+    scripts: Vec<(String, u32)>,
+    /// pgbench's, as `NAME=VALUE`.
+    variables: Vec<String>,
+}
+
+impl Custom {
+    fn read(setup: Option<&Path>, scripts: &[PathBuf], variables: &[String]) -> Result<Self> {
+        if let Some(setup) = setup {
+            std::fs::File::open(setup)
+                .with_context(|| format!("could not read {}", setup.display()))?;
+        }
+        let scripts: Vec<_> =
+            scripts.iter().map(|path| read_script(path)).collect::<Result<_>>()?;
+        ensure!(scripts.iter().any(|&(_, weight)| weight > 0), "every script has a weight of 0");
+        let (setup, variables) = (setup.map(std::path::absolute).transpose()?, variables.into());
+        Ok(Self { name: None, modes: &Mode::ALL, setup, scripts, variables })
+    }
 }
 
 impl Workload {
-    /// Reads the user's files.
-    pub fn read(setup: Option<&Path>, script: &Path) -> Result<Self> {
-        Ok(Self::Custom {
-            setup: setup.map(read_text).transpose()?.unwrap_or_default(),
-            script: read_text(script)?,
-        })
+    /// Reads the user's files. A script may be given as `FILE@WEIGHT`.
+    pub fn read(setup: Option<&Path>, scripts: &[PathBuf], variables: &[String]) -> Result<Self> {
+        Custom::read(setup, scripts, variables).map(Self::Custom)
     }
 
-    /// The script for pgbench.
-    pub fn script(&self) -> &str {
-        match self {
-            Self::Reference { .. } => REFERENCE_QUERY,
-            Self::Custom { script, .. } => script,
-        }
+    /// The standing suite.
+    pub fn suite() -> Result<Vec<Self>> {
+        let read = |(name, modes)| {
+            let dir = project_dir().join("benches/workloads").join::<&str>(name);
+            let files = Custom::read(Some(&dir.join("setup.sql")), &[dir.join("script.sql")], &[])?;
+            Ok(Self::Custom(Custom { name: Some(name), modes, ..files }))
+        };
+        SUITE.into_iter().map(read).collect()
     }
 
-    /// Loads the data into the database `postgres`, replacing any reference tables.
-    pub fn load(&self, cluster: &Cluster) -> Result<()> {
+    /// Its name, if it is one of the suite.
+    pub fn name(&self) -> Option<&'static str> {
+        if let Self::Custom(custom) = self { custom.name } else { None }
+    }
+
+    /// The ways to run it.
+    pub fn modes(&self) -> &'static [Mode] {
+        if let Self::Custom(custom) = self { custom.modes } else { &Mode::ALL }
+    }
+
+    /// The scripts for pgbench, with their weights.
+    pub fn scripts(&self) -> Vec<(&str, u32)> {
         match self {
-            Self::Reference { partitions } => load_reference(cluster, *partitions),
-            Self::Custom { setup, .. } => {
-                let mut psql = cluster.client("psql");
-                psql.args(["--no-psqlrc", "--set=ON_ERROR_STOP=1", "--file"])
-                    .arg(cluster.write("setup.sql", setup)?);
-                psql.read().map(drop).context("the setup SQL failed")
+            Self::Reference { .. } => vec![(REFERENCE_QUERY, 1)],
+            Self::Custom(custom) => {
+                custom.scripts.iter().map(|(text, weight)| (&**text, *weight)).collect()
             }
         }
     }
+
+    /// Writes the scripts, each followed by `ending`, into the cluster's directory, and returns
+    /// pgbench's arguments for them.
+    pub(crate) fn arguments(&self, cluster: &Cluster, ending: &str) -> Result<Vec<String>> {
+        let mut arguments = Vec::new();
+        for (index, (text, weight)) in self.scripts().into_iter().enumerate() {
+            let name = format!("script{}.sql", index + 1);
+            cluster.write(&name, format!("{text}{ending}"))?;
+            arguments.push(format!("--file={name}@{weight}"));
+        }
+        if let Self::Custom(custom) = self {
+            arguments
+                .extend(custom.variables.iter().map(|variable| format!("--define={variable}")));
+        }
+        Ok(arguments)
+    }
 }
 
-fn read_text(path: &Path) -> Result<String> {
+/// Gives each contender a new, running cluster with the workload's data.
+pub(crate) fn load_everywhere(workload: &Workload, contenders: &mut [Contender]) -> Result<()> {
+    eprintln!(
+        "==> loading the data{}",
+        workload.name().map(|it| format!(" of {it}")).unwrap_or_default()
+    );
+    // A server is stopped when the thread that started it ends, so this cannot use threads.
+    for Contender { name, cluster, .. } in contenders {
+        let loaded = cluster.start_afresh().and_then(|()| match workload {
+            Workload::Reference { partitions } => load_reference(cluster, *partitions),
+            Workload::Custom(custom) => {
+                custom.setup.iter().try_for_each(|file| setup::run(file, cluster))
+            }
+        });
+        loaded.with_context(|| format!("on {name}"))?;
+    }
+    Ok(())
+}
+
+/// A file's name may have an `@` in it too.
+fn read_script(path: &Path) -> Result<(String, u32)> {
+    let weighted = path.to_str().and_then(|text| text.rsplit_once('@')).filter(|_| !path.exists());
+    match weighted.and_then(|(file, weight)| Some((file, weight.parse().ok()?))) {
+        Some((file, weight)) => Ok((read_text(file.as_ref())?, weight)),
+        None => Ok((read_text(path)?, 1)),
+    }
+}
+
+pub(crate) fn read_text(path: &Path) -> Result<String> {
     let bytes =
         std::fs::read(path).with_context(|| format!("could not read {}", path.display()))?;
     let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
@@ -68,7 +154,8 @@ fn read_text(path: &Path) -> Result<String> {
     Ok(text.replace("\r\n", "\n").replace('\r', "\n"))
 }
 
-fn load_reference(cluster: &Cluster, partitions: u32) -> Result<()> {
+/// Loads the reference workload into a running server, replacing any tables that it had.
+pub fn load_reference(cluster: &Cluster, partitions: u32) -> Result<()> {
     // With fewer than 1,000 rows in a partition, the planner would not use the index.
     let scale = partitions.div_ceil(100);
     let mut pgbench = cluster.client("pgbench");

@@ -29,6 +29,8 @@ pub struct Cluster {
     pub env: Vec<(String, String)>,
     /// A command, such as valgrind, to start the server under.
     pub wrapper: Vec<String>,
+    /// The database that client programs connect to.
+    pub database: String,
     server: Option<Child>,
     dir: TempDir,
 }
@@ -38,33 +40,66 @@ impl Cluster {
     pub fn new(prefix: &Path) -> Result<Self> {
         let dir = tempfile::Builder::new().prefix("pg_amapi").tempdir()?;
         hand_over(dir.path())?;
-        let mut initdb = Command::new(prefix.join("bin/initdb"));
+        let cluster = Self {
+            prefix: prefix.into(),
+            settings: ["listen_addresses=", "autovacuum=off", "fsync=off"].map(String::from).into(),
+            env: Vec::new(),
+            wrapper: Vec::new(),
+            database: "postgres".into(),
+            server: None,
+            dir,
+        };
+        cluster.initdb()?;
+        Ok(cluster)
+    }
+
+    fn initdb(&self) -> Result<()> {
+        let mut initdb = Command::new(self.prefix.join("bin/initdb"));
         initdb.args([
             "--no-sync",
             "--no-locale",
             "--encoding=UTF8",
             "--auth=trust",
             "--username=postgres",
-            "data",
         ]);
-        unprivileged(clean_env(&mut initdb), dir.path())?.read().with_context(|| {
-            let user = if geteuid().is_root() {
-                " as the user nobody, who must be able to read it"
-            } else {
-                ""
-            };
-            format!("could not make a cluster with {}{user}", prefix.display())
-        })?;
-        let settings =
-            ["listen_addresses=", "autovacuum=off", "fsync=off"].map(String::from).into();
-        Ok(Self {
-            prefix: prefix.into(),
-            settings,
-            env: Vec::new(),
-            wrapper: Vec::new(),
-            server: None,
-            dir,
-        })
+        unprivileged(clean_env(initdb.arg("data")), self.dir())?.read().map(drop).with_context(
+            || {
+                let user = if geteuid().is_root() {
+                    " as the user nobody, who must be able to read it"
+                } else {
+                    ""
+                };
+                format!("could not make a cluster with {}{user}", self.prefix.display())
+            },
+        )
+    }
+
+    /// Gives a setting its value for the next start. A list of libraries or of places to find them
+    /// is added to, so that the module stays.
+    pub fn set(&mut self, name: &str, value: &str) {
+        let start = format!("{name}=");
+        let old = self.settings.iter().rev().find_map(|setting| setting.strip_prefix(&start));
+        let value = match (name, old) {
+            ("shared_preload_libraries", Some("pg_amapi")) if !value.contains("pg_amapi") => {
+                [value, "pg_amapi"].join(if value.is_empty() { "" } else { "," })
+            }
+            ("dynamic_library_path" | "extension_control_path", Some(old)) => {
+                format!("{value}:{old}")
+            }
+            _ => value.into(),
+        };
+        self.settings.push(start + &value);
+    }
+
+    /// Starts the server on an empty data directory, dropping any data that it has been given.
+    pub fn start_afresh(&mut self) -> Result<()> {
+        if self.server.is_some() {
+            self.crash();
+            fs::remove_dir_all(self.dir().join("data"))?;
+            self.initdb()?;
+            self.database = "postgres".into();
+        }
+        self.start()
     }
 
     /// Starts the server and waits until it takes connections.
@@ -169,7 +204,7 @@ impl Cluster {
         path.push(std::env::var_os("PATH").unwrap_or_default());
         let mut client = Command::new(prefix.join("bin").join(program));
         clean_env(&mut client).env("PATH", path).env("PGHOST", self.dir()).env("PGPORT", "5432");
-        client.env("PGUSER", "postgres").env("PGDATABASE", "postgres");
+        client.env("PGUSER", "postgres").env("PGDATABASE", &self.database);
         client
     }
 }

@@ -79,7 +79,10 @@ impl Job {
 impl Drop for Job {
     fn drop(&mut self) {
         if let Ok(None) = self.0.try_wait() {
-            let _ = killpg(Pid::from_raw(self.0.id() as i32), Signal::SIGTERM);
+            // It may have been stopped.
+            for signal in [Signal::SIGTERM, Signal::SIGCONT] {
+                let _ = killpg(Pid::from_raw(self.0.id() as i32), signal);
+            }
             let _ = self.0.wait();
         }
     }

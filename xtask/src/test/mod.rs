@@ -22,6 +22,8 @@ use testbed::series::{self, Selection};
 /// The tests in `tests/server` that every build must pass.
 const CONFORMANCE: &[&str] =
     &["binary::", "catalog::", "conformance::", "extensions::", "module::"];
+/// And those that a build with the whole series must pass too.
+const FAST_PATHS: &[&str] = &["lookups::", "scans::concurrent", "scans::traps", "sizes::"];
 const CHECKED: &[&str] = &[
     "--enable-cassert",
     "--enable-tap-tests",
@@ -56,6 +58,8 @@ pub struct Options {
 enum Part {
     /// Unit, loom and in-server tests, and PostgreSQL's `make check`
     Quick,
+    /// The random tests, at ten times the length and with a new seed
+    Long,
     /// Each beginning of the series, and the series without each patch
     Prefixes,
     /// The last release's module and patches, with this release; needs git's history
@@ -132,7 +136,9 @@ impl Suite<'_> {
             packages::require(self.cache, &["libipc-run-perl"])?;
             self.builder(System::Make, CHECKED)
         };
-        let conforms = |builder: Builder| self.server_tests(&builder)?.args(CONFORMANCE).show();
+        let conforms = |builder: Builder| {
+            self.server_tests(&builder)?.args(CONFORMANCE).args(FAST_PATHS).show()
+        };
         match part {
             Part::Quick => {
                 let builder = plain()?;
@@ -141,6 +147,14 @@ impl Suite<'_> {
                     .show()?;
                 loom("test").show()?;
                 self.regress(builder, &Selection::default(), "check")
+            }
+            Part::Long => {
+                let seed = std::env::var("TEST_SEED").unwrap_or(std::process::id().to_string());
+                let mut tests = self.server_tests(&plain()?)?;
+                tests.env("TEST_SEED", seed).env("TEST_SCALE", "10");
+                tests
+                    .args(["--test-threads=3", "differential::", "mixed::", "random_locking"])
+                    .show()
             }
             Part::Prefixes => self.partial_series(),
             Part::Released => self.released(&plain()?),
@@ -165,7 +179,7 @@ impl Suite<'_> {
             Part::Llvm => {
                 packages::require(self.cache, &["clang", "g++", "llvm-dev"])?;
                 let builder = self.builder(System::Vpath, &["--with-llvm", "CFLAGS=-O0"])?;
-                self.server_tests(&builder)?.args(["--ignored", "jit::"]).show()?;
+                self.server_tests(&builder)?.args(["--ignored", "jit"]).show()?;
                 conforms(builder)
             }
             Part::Hardened => conforms(self.builder(System::Make, HARDENED)?),
@@ -221,7 +235,7 @@ impl Suite<'_> {
     /// Every test in `tests/server` that does not opt out of the cargo feature `watch`.
     fn watched_tests(&self, builder: &Builder, watch: &str) -> Result<Command> {
         let mut cargo = self.cargo_test(builder, &builder.patched()?)?;
-        cargo.args(["--features", watch, "--test", "server"]);
+        cargo.args(["--features", watch, "--test", "server", "--", "--test-threads=3"]);
         Ok(cargo)
     }
 

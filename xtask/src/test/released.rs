@@ -56,7 +56,7 @@ impl Suite<'_> {
         )?;
 
         // The upgrade step of docs/install.md.
-        for options in [&["--reverse"][..], &["--first", "3"]] {
+        for options in [&["--reverse"][..], &[]] {
             let mut apply = Command::new(project_dir().join("pg-patch/apply"));
             log.step("replacing the series", apply.args(options).arg(&tree))?;
         }

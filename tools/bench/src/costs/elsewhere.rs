@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use testbed::cluster::Cluster;
 use testbed::process::Run;
 
@@ -12,7 +12,7 @@ use crate::meter::Meter;
 use crate::stats::median;
 
 /// Workloads that have nothing to gain, as pgbench's arguments.
-const ELSEWHERE: [(&str, &str); 8] = [
+const ELSEWHERE: [(&str, &str); 11] = [
     ("select-only", "--select-only --transactions=5000"),
     ("select-only, prepared", "--select-only --protocol=prepared --transactions=5000"),
     ("TPC-B", "--transactions=1000"),
@@ -21,17 +21,20 @@ const ELSEWHERE: [(&str, &str); 8] = [
     ("large sort, once", "--file=sort.sql --transactions=1"),
     ("large sort, 3 times", "--file=sort.sql --transactions=3"),
     ("hash join, once", "--file=join.sql --transactions=1"),
+    ("bulk load", "--file=load.sql --transactions=1"),
+    ("nested loop over an Append", "--file=rescan.sql --transactions=3"),
+    ("the same, pruned at run time", "--file=pruned.sql --transactions=3"),
 ];
 
 /// What one workload costs one server.
-#[derive(Serialize)]
+#[derive(Serialize, Deserialize)]
 struct Cost {
     instructions: u64,
     faults: f64,
     peak_kb: u64,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, Deserialize)]
 pub struct Elsewhere {
     workload: String,
     stock: Cost,
@@ -77,9 +80,33 @@ fn costs_elsewhere(prefix: &Path) -> Result<Vec<Cost>> {
     cluster
         .write("sort.sql", "select * from pgbench_accounts order by hashint4(aid) offset 500000")?;
     cluster.write("join.sql", "select max(b.filler) from pgbench_accounts a join pgbench_accounts b on a.aid + 1 = b.aid - 1")?;
+    let mut session = cluster.connect()?;
+    session.batch_execute(
+        "copy pgbench_accounts to program 'cat > ../accounts.txt';
+         create table loaded (like pgbench_accounts including indexes);
+         create table parted (k int, v int) partition by hash (k);
+         do $$ begin for n in 0..7 loop
+             execute format('create table parted%s partition of parted for values with (modulus 8, remainder %s)', n, n);
+         end loop; end $$;
+         insert into parted select i, i from generate_series(1, 100000) i;
+         create index on parted (k); create index on parted (v)",
+    )?;
+    session.batch_execute("vacuum analyze parted")?;
+    drop(session);
+    cluster.write(
+        "load.sql",
+        "truncate loaded; copy loaded from '../accounts.txt' where aid <= 200000",
+    )?;
+    for (file, column) in [("rescan.sql", "v"), ("pruned.sql", "k")] {
+        let inner = format!("select * from parted where {column} = i offset 0");
+        cluster.write(
+            file,
+            format!("select max(k + v) from generate_series(1, 5000) i, lateral ({inner}) p"),
+        )?;
+    }
     let run = |cluster: &Cluster, args: &str| {
-        let args: Vec<_> = args.split(' ').chain(["--random-seed=1"]).collect();
-        Meter { cluster, tools: prefix }.pgbench(&args)
+        let meter = Meter { cluster, tools: prefix };
+        meter.run(meter.command().args(args.split(' ')).arg("--random-seed=1"))
     };
 
     let mut costs = Vec::new();
@@ -97,7 +124,7 @@ fn costs_elsewhere(prefix: &Path) -> Result<Vec<Cost>> {
             }
             pgbench.join().map_err(|_| anyhow!("pgbench's thread panicked"))?
         })?;
-        let faults = (0..5).map(|_| Ok(run(&cluster, args)?.faults)).collect::<Result<Vec<_>>>()?;
+        let faults = (0..5).map(|_| run(&cluster, args)).collect::<Result<Vec<_>>>()?;
         costs.push(Cost { instructions: 0, faults: median(&faults), peak_kb });
     }
 

@@ -4,13 +4,13 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use postgres::Client;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use testbed::c_module;
 use testbed::cluster::Cluster;
 
 use crate::stats::{Ratio, median};
 
-#[derive(Serialize)]
+#[derive(Serialize, Deserialize)]
 pub struct Lookup {
     lookup: String,
     stock_ns: f64,

@@ -4,15 +4,14 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::Result;
-use nix::sys::resource::{Resource, getrlimit, setrlimit};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use testbed::kernel;
 use testbed::process::pause;
 
 use crate::Contender;
-use crate::workload::{REFERENCE_QUERY, Workload};
+use crate::workload::{REFERENCE_QUERY, load_reference};
 
-#[derive(Serialize)]
+#[derive(Serialize, Deserialize)]
 pub struct Memory {
     server: String,
     index_info_kb: u64,
@@ -32,21 +31,19 @@ pub fn table(rows: &[Memory]) -> String {
 
 pub fn measure(stock: &Path, patched: &Path) -> Result<Vec<Memory>> {
     const CONNECTIONS: usize = 500;
-    let (_, most_files) = getrlimit(Resource::RLIMIT_NOFILE)?;
-    setrlimit(Resource::RLIMIT_NOFILE, most_files, most_files)?;
 
     let mut rows = Vec::new();
-    for Contender { name, mut cluster } in Contender::standing(stock, patched)? {
+    for Contender { name, mut cluster, .. } in Contender::standing(stock, patched)? {
         eprintln!("==> opening {CONNECTIONS} connections to {name}");
         cluster.settings.push(format!("max_connections={}", CONNECTIONS + 10));
         cluster.start()?;
-        Workload::Reference { partitions: 100 }.load(&cluster)?;
+        load_reference(&cluster, 100)?;
 
         let (mut sessions, mut busy_kb) = (Vec::new(), 0);
         for _ in 0..CONNECTIONS {
             let mut session = cluster.connect()?;
             let pid = session.query_one("select pg_backend_pid()", &[])?.get::<_, i32>(0) as u32;
-            (0..3).try_for_each(|_| session.batch_execute(REFERENCE_QUERY))?;
+            (0..10).try_for_each(|_| session.batch_execute(REFERENCE_QUERY))?;
             busy_kb += kernel::committed_kb(pid)?;
             sessions.push((session, pid));
             pause(Duration::ZERO)?;

@@ -1,6 +1,7 @@
 //! `cargo xtask costs`: the measurements that are not throughput.
 
 mod elsewhere;
+mod keeping;
 mod lookups;
 mod memory;
 
@@ -8,7 +9,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::ValueEnum;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use testbed::build::{Builder, Recipe};
 use testbed::cache::Cache;
 use testbed::packages;
@@ -33,26 +34,34 @@ enum Part {
     Lookups,
     /// Index memory, and the address space of 500 connections
     Memory,
+    /// The memory of a busy pool, and the longest wait for memory to be given back
+    Keeping,
     /// Instructions, page faults and peak memory of workloads that are not on the cliff
     Elsewhere,
 }
 
 /// Their part of the results. What was not measured is empty.
-#[derive(Default, Serialize)]
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
 pub(crate) struct Costs {
     lookups: Vec<lookups::Lookup>,
     memory: Vec<memory::Memory>,
+    keeping: Vec<keeping::Keeping>,
     elsewhere: Vec<elsewhere::Elsewhere>,
 }
 
 impl Costs {
-    pub fn tables(&self) -> String {
-        fn section<Row>(title: &str, rows: &[Row], table: fn(&[Row]) -> String) -> String {
-            if rows.is_empty() { String::new() } else { format!("## {title}\n\n{}\n", table(rows)) }
+    pub fn sections(&self) -> impl Iterator<Item = (&'static str, String)> {
+        fn section<Row>(rows: &[Row], table: fn(&[Row]) -> String) -> Option<String> {
+            (!rows.is_empty()).then(|| table(rows))
         }
-        section("Lookups", &self.lookups, lookups::table)
-            + &section("Memory", &self.memory, memory::table)
-            + &section("Other workloads", &self.elsewhere, elsewhere::table)
+        let all = [
+            ("Lookups", section(&self.lookups, lookups::table)),
+            ("Memory", section(&self.memory, memory::table)),
+            ("Keeping memory", section(&self.keeping, keeping::table)),
+            ("Other workloads", section(&self.elsewhere, elsewhere::table)),
+        ];
+        all.into_iter().filter_map(|(title, table)| Some((title, table?)))
     }
 }
 
@@ -67,6 +76,7 @@ pub fn command(cache: &Cache, recipe: &Recipe, options: &Options) -> Result<()> 
         match part {
             Part::Lookups => costs.lookups = lookups::measure(&stock, &patched)?,
             Part::Memory => costs.memory = memory::measure(&stock, &patched)?,
+            Part::Keeping => costs.keeping = keeping::measure(&stock, &patched)?,
             Part::Elsewhere => {
                 packages::require(cache, &["valgrind"])?;
                 costs.elsewhere = elsewhere::measure(&stock, &patched)?;

@@ -1,0 +1,110 @@
+/*
+ * observer.c
+ *	  What other extensions see of a query, and ways to make two servers act alike.
+ */
+#include "postgres.h"
+
+#include <sys/resource.h>
+
+#include "access/transam.h"
+#include "catalog/objectaccess.h"
+#include "common/pg_prng.h"
+#include "executor/executor.h"
+#include "fmgr.h"
+#include "nodes/nodeFuncs.h"
+#include "utils/builtins.h"
+#include "utils/memutils.h"
+#include "utils/rel.h"
+
+PG_MODULE_MAGIC;
+
+static StringInfoData seen;
+
+static bool
+describe_node(PlanState *node, void *context)
+{
+	TupleDesc	result = ExecGetResultType(node);
+	bool		fixed;
+	const TupleTableSlotOps *slot = ExecGetResultSlotOps(node, &fixed);
+
+	appendStringInfo(&seen, "(%d %d %d %d", nodeTag(node), result ? result->natts : -1,
+					 slot == &TTSOpsVirtual, fixed);
+	if (IsA(node, IndexScanState))
+	{
+		IndexScanState *scan = (IndexScanState *) node;
+
+		appendStringInfo(&seen, " %s %s %d %d %d",
+						 RelationGetRelationName(scan->ss.ss_currentRelation),
+						 RelationGetRelationName(scan->iss_RelationDesc), scan->iss_NumScanKeys,
+						 TupIsNull(scan->ss.ss_ScanTupleSlot), (int) scan->iss_Instrument.nsearches);
+	}
+	planstate_tree_walker(node, describe_node, context);
+	appendStringInfoChar(&seen, ')');
+	return false;
+}
+
+static void
+on_start(QueryDesc *query, int flags)
+{
+	standard_ExecutorStart(query, flags);
+	describe_node(query->planstate, NULL);
+}
+
+static void
+on_end(QueryDesc *query)
+{
+	describe_node(query->planstate, NULL);
+	standard_ExecutorEnd(query);
+}
+
+static void
+on_access(ObjectAccessType access, Oid catalog, Oid object, int column, void *argument)
+{
+	if (access == OAT_FUNCTION_EXECUTE && object < FirstUnpinnedObjectId)
+		appendStringInfo(&seen, "%u ", object);
+}
+
+/* Returns what was seen since the last call, and from now on watches plans or functions */
+PG_FUNCTION_INFO_V1(observe);
+Datum
+observe(PG_FUNCTION_ARGS)
+{
+	text	   *result = cstring_to_text(seen.data ? seen.data : "");
+	MemoryContext old = MemoryContextSwitchTo(TopMemoryContext);
+
+	initStringInfo(&seen);
+	MemoryContextSwitchTo(old);
+	ExecutorStart_hook = PG_GETARG_BOOL(0) ? on_start : NULL;
+	ExecutorEnd_hook = PG_GETARG_BOOL(0) ? on_end : NULL;
+	object_access_hook = PG_GETARG_BOOL(1) ? on_access : NULL;
+	PG_RETURN_TEXT_P(result);
+}
+
+/* ANALYZE, GiST and SP-GiST draw on this */
+PG_FUNCTION_INFO_V1(seed_server);
+Datum
+seed_server(PG_FUNCTION_ARGS)
+{
+	pg_prng_seed(&pg_global_prng_state, 1);
+	PG_RETURN_VOID();
+}
+
+PG_FUNCTION_INFO_V1(set_next_oid);
+Datum
+set_next_oid(PG_FUNCTION_ARGS)
+{
+	TransamVariables->nextOid = PG_GETARG_OID(0);
+	PG_RETURN_VOID();
+}
+
+/* Makes writes past this offset fail, as a full disk would */
+PG_FUNCTION_INFO_V1(limit_file_size);
+Datum
+limit_file_size(PG_FUNCTION_ARGS)
+{
+	struct rlimit limit = {PG_GETARG_INT64(0), RLIM_INFINITY};
+
+	if (setrlimit(RLIMIT_FSIZE, &limit) != 0)
+		elog(ERROR, "setrlimit failed: %m");
+	PG_RETURN_VOID();
+}

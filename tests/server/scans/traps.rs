@@ -1,0 +1,166 @@
+//! What stock does as a query starts, and what a lazy scan could get wrong by doing it later.
+
+use super::{alike, answers};
+use crate::harness::Build;
+
+const USER: &str = "create role plain; grant all on all tables in schema public to plain";
+
+#[test]
+fn a_refused_function_is_refused_though_no_row_is_found() {
+    let results = alike(&[], |_, db| {
+        db.run(USER);
+        db.run(
+            "create function mine() returns int stable language plpgsql as 'begin return -1; end'",
+        );
+        db.run("create index on t ((a + b))");
+        db.run(
+            "revoke execute on function int4mul, int4pl, int4ge, mine from public; set role plain",
+        );
+        // Only the last sibling has the function, and the LIMIT reaches none.
+        let last = [
+            "a from t2 where a = -1 and b * 2 = 0",
+            "a * 2 from t2 where a = -1",
+            "a from t2 where a >= 9999",
+            "a from t2 where a + b = -1",
+            "a from t2 where a = mine()",
+            "a from t2 where a = -1",
+        ];
+        let first = "select a from t0 where a = -1 union all select a from t1 where a = -1 union all select";
+        last.map(|last| db.ask(&format!("{first} {last} limit 0"))).into()
+    });
+    assert!(
+        results[..5].iter().all(|it| it.starts_with("42501: permission denied for function")),
+        "{results:?}"
+    );
+    assert_eq!(results[5], "");
+}
+
+#[test]
+fn a_cursor_outlives_the_privileges_and_functions_that_it_began_with() {
+    let results = alike(&[], |_, db| {
+        db.run(USER);
+        db.run(
+            "create function mine(int, int) returns int language internal immutable as 'int4pl'",
+        );
+        answers(
+            db,
+            &[
+                "begin; set role plain; declare c no scroll cursor for select a * 2 from t where a = 1500",
+                "reset role; revoke execute on function int4mul from public; set role plain",
+                "fetch c; select current_user; reset role; close c",
+                "declare c no scroll cursor for select a * 2 from t where a = 1500; set role plain",
+                "fetch c; reset role; close c",
+                "declare c no scroll cursor for select mine(a, 1) from t where a = 1500; drop function mine",
+                "fetch c",
+            ],
+        )
+    });
+    assert_eq!([&results[2], &results[4], &results[6]], ["3000\nplain", "3000", "1501"]);
+}
+
+#[test]
+fn an_open_cursor_holds_every_relation_even_once_it_is_exhausted() {
+    let results = alike(&[], |_, db| {
+        let mut results = Vec::new();
+        for fetch in ["select", "fetch c", "fetch all c"] {
+            for ddl in [
+                "truncate t5",
+                "reindex index t5_a_idx",
+                "drop table t5",
+                "alter table t add x int",
+                "cluster t5 using t5_a_idx",
+            ] {
+                db.run(&format!(
+                    "begin; declare c no scroll cursor for select * from t where a = 1500; {fetch}"
+                ));
+                results.push(db.ask(ddl));
+                db.run("rollback");
+            }
+        }
+        results
+    });
+    assert!(results.iter().all(|it| it.starts_with("55006")), "{results:?}");
+}
+
+#[test]
+fn where_current_of_finds_the_row() {
+    let results = alike(&[], |_, db| {
+        answers(
+            db,
+            &[
+                "begin; declare c no scroll cursor for select * from t where a in (250, 1500)",
+                "savepoint s; update t set b = -1 where current of c",
+                "rollback to s; fetch c; update t set b = -1 where current of c returning a",
+                "fetch c; delete from t where current of c returning a",
+                "fetch c; delete from t where current of c",
+            ],
+        )
+    });
+    assert_eq!(results[3], "1500|1500|2|row 1500\n1500");
+}
+
+#[test]
+fn an_index_that_is_being_rebuilt_is_refused() {
+    let results = alike(&[], |_, db| {
+        db.run(
+            "create function peek(i int) returns int immutable language plpgsql as $$ begin
+                 if current_setting('test.peek') = 'on' then perform from public.t where public.peek(b) = -1; end if;
+                 return i;
+             end $$;
+             set test.peek = off; create index on t (peek(b)); select from t where peek(b) = -1",
+        );
+        answers(db, &["set test.peek = on; reindex index t5_peek_idx"])
+    });
+    assert!(
+        results[0].contains("while it is being reindexed") || results[0].contains("could not read"),
+        "{results:?}"
+    );
+}
+
+#[test]
+fn the_counters_show_what_was_saved_and_the_setting_turns_it_off() {
+    let server = Build::Patched.start();
+    server.session().run(&format!("{}; create extension pg_amapi", super::TABLE));
+    let db = &mut server.session();
+    let mut counted = |setting: &str, sql: &str| {
+        db.run(setting);
+        let names = ["deferred", "built", "ended_early"].map(|name| format!("lazy_scans.{name}"));
+        let before = names.each_ref().map(|name| db.counter(name));
+        db.run(sql);
+        [0, 1, 2].map(|index| db.counter(&names[index]) - before[index])
+    };
+    // The first of the siblings is stock's.
+    let lookup = "select * from t where a = 1500";
+    assert_eq!(counted("select", lookup), [19, 1, 19]);
+    assert_eq!(counted("select", "select a from t where a = (select 1500)"), [19, 1, 19]);
+    assert_eq!(counted("select", "select * from t where a > 150 limit 1"), [19, 1, 0]);
+    assert_eq!(counted("select", "select * from t where a > 1850 order by a"), [19, 2, 18]);
+    assert_eq!(
+        counted("select", "do $$ declare n int = 1500; begin perform from t where a = n; end $$"),
+        [19, 1, 19]
+    );
+    assert_eq!(
+        counted(
+            "select",
+            "select * from generate_series(1, 3) i, lateral (select from t where a = i * 500 offset 0) s"
+        ),
+        [19, 3, 19]
+    );
+    assert_eq!(counted("select", &format!("explain analyze {lookup}")), [0; 3]);
+    let bitmaps = "set enable_bitmapscan = on; set enable_indexscan = off";
+    assert_eq!(counted(bitmaps, lookup), [0, 0, 20]);
+    assert_eq!(counted("set pg_amapi.lazy_scans = off", lookup), [0; 3]);
+    assert_eq!(counted("reset all; set pg_amapi.lazy_scans = off", lookup), [0; 3]);
+}
+
+#[test]
+#[cfg_attr(feature = "test-assertions", ignore = "measures glibc's heap")]
+fn the_reference_query_needs_no_kept_memory() {
+    let server = Build::Patched.start_with(|it| it.set("pg_amapi.keep_memory", "0"));
+    bench::workload::load_reference(&server, 100).unwrap();
+    let db = &mut server.session();
+    db.run(&format!("prepare q as {}", bench::workload::REFERENCE_QUERY));
+    assert!(db.steady_faults("execute q", 100) <= 2.0);
+    db.run("set pg_amapi.lazy_scans = off; create index on pgbench_accounts (bid, aid); drop index pgbench_accounts_bid_idx");
+    assert!(db.steady_faults("execute q", 100) > 100.0);
+}
