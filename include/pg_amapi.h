@@ -306,6 +306,21 @@ struct PgAmapiFeature pg_amapi_feature(size_t index);
  */
 struct PgAmapiCounter pg_amapi_counter(size_t index);
 
+/*
+ The same for the server's process `pid`. This checks no privilege. Since 0.2.0.
+ */
+struct PgAmapiCounter pg_amapi_process_counter(size_t index, int pid);
+
+/*
+ The whole server's total at `index`, from 0: page faults, and then the counters. Since 0.2.0.
+ */
+struct PgAmapiCounter pg_amapi_total(size_t index);
+
+/*
+ Has the totals start again from 0. Since 0.2.0.
+ */
+void pg_amapi_reset_totals(void);
+
 #ifdef __cplusplus
 }  // extern "C"
 #endif  // __cplusplus

@@ -1,10 +1,10 @@
 //! The part of the C ABI that is no one feature's. cbindgen copies these comments into the header.
 
-use core::ffi::{CStr, c_char};
+use core::ffi::{CStr, c_char, c_int};
 use core::ptr;
 
 use pg::abi::{PG_AMAPI_ABI_VERSION, PgAmapiCounter, PgAmapiFeature};
-use pg::{Feature, Local, sys};
+use pg::{Counter, Feature, Local, monitor, sys};
 
 use crate::FEATURES;
 
@@ -14,10 +14,15 @@ fn features() -> impl Iterator<Item = &'static Feature> {
     FEATURES.iter().map(|&(feature, _)| feature)
 }
 
+fn counter(index: usize) -> Option<&'static Counter> {
+    features().flat_map(Feature::live_counters).nth(index).copied()
+}
+
 /// For the patches: sets the library up, before the preloaded libraries.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn pg_amapi_init() {
     FEATURES.iter().for_each(|(_, start)| start());
+    monitor::start(false, counter);
     // SAFETY: One thread.
     unsafe {
         NEXT_SHMEM_REQUEST.set(sys::shmem_request_hook);
@@ -59,11 +64,30 @@ pub extern "C" fn pg_amapi_feature(index: usize) -> PgAmapiFeature {
 /// The counter at `index`, from 0, among those of the features that the server has. Since 0.2.0.
 #[unsafe(no_mangle)]
 pub extern "C" fn pg_amapi_counter(index: usize) -> PgAmapiCounter {
-    let counter = features().flat_map(Feature::live_counters).nth(index);
-    PgAmapiCounter {
-        name: or_null(counter.map(|counter| counter.name)),
-        value: counter.map_or(0, |counter| counter.get()),
-    }
+    to_c(counter(index).map(|counter| (counter.name, counter.get())))
+}
+
+/// The same for the server's process `pid`. This checks no privilege. Since 0.2.0.
+#[unsafe(no_mangle)]
+pub extern "C" fn pg_amapi_process_counter(index: usize, pid: c_int) -> PgAmapiCounter {
+    to_c(monitor::of_process(index, pid))
+}
+
+/// The whole server's total at `index`, from 0: page faults, and then the counters. Since 0.2.0.
+#[unsafe(no_mangle)]
+pub extern "C" fn pg_amapi_total(index: usize) -> PgAmapiCounter {
+    to_c(monitor::total(index))
+}
+
+/// Has the totals start again from 0. Since 0.2.0.
+#[unsafe(no_mangle)]
+pub extern "C" fn pg_amapi_reset_totals() {
+    monitor::reset();
+}
+
+fn to_c(counter: Option<(&'static CStr, u64)>) -> PgAmapiCounter {
+    let (name, value) = counter.unzip();
+    PgAmapiCounter { name: or_null(name), value: value.unwrap_or(0) }
 }
 
 fn or_null(text: Option<&'static CStr>) -> *const c_char {

@@ -6,17 +6,22 @@
 PG_CONFIG ?= pg_config
 CARGO ?= cargo
 CARGO_TARGET_DIR ?= ../../target
-export PG_CONFIG CARGO_TARGET_DIR DESTDIR
+export PG_CONFIG CARGO_TARGET_DIR DESTDIR PACKAGE_DIR
 
+vendored = ../../vendor/config.toml
 built = "$$CARGO_TARGET_DIR/server/libpg_amapi_module.so"
 pkglibdir = "$$DESTDIR$$("$$PG_CONFIG" --pkglibdir)"
 extensiondir = "$$DESTDIR$$("$$PG_CONFIG" --sharedir)/extension"
 data = pg_amapi.control pg_amapi--1.0.sql pg_amapi--1.0--1.1.sql
 
-.PHONY: all install install-built uninstall check-server
+.PHONY: all package install install-built uninstall check-server
 
-all:
-	+$(CARGO) build --locked --profile server
+all: check-server
+	+$(CARGO) build --locked --profile server $(if $(wildcard $(vendored)),--config $(vendored))
+
+# A Debian package and a plain archive, in PACKAGE_DIR.
+package: all
+	@./package $(built) "$${PACKAGE_DIR:-$$CARGO_TARGET_DIR/packages}" $(data)
 
 install: all
 	$(MAKE) install-built
@@ -31,5 +36,5 @@ uninstall: check-server
 	rm -f $(pkglibdir)/pg_amapi.so $(addprefix $(extensiondir)/,$(data))
 
 check-server:
-	@"$$PG_CONFIG" --version | grep -q '^PostgreSQL 18' || \
-		{ echo "error: $$PG_CONFIG is not the pg_config of PostgreSQL 18; set PG_CONFIG" >&2; exit 1; }
+	@"$$PG_CONFIG" --version | grep -q '^PostgreSQL 1[5-8]' || \
+		{ echo "error: $$PG_CONFIG is not the pg_config of PostgreSQL 15 to 18; set PG_CONFIG" >&2; exit 1; }

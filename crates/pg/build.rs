@@ -21,6 +21,7 @@ fn write_bindings(headers: &Headers) -> Result {
         // One pattern, since many that each begin with `.*` take a minute to match.
         .allowlist_file(format!(".*/(shim.h|{})", files.join("|")))
         .allowlist_type("SysCacheIdentifier")
+        .allowlist_var("PG_VERSION_NUM")
         .clang_arg("-Wno-ignored-attributes")
         .clang_args(headers.args())
         .use_core()

@@ -22,4 +22,4 @@ pub static FAST_LOOKUPS: Switch = Switch::new(About {
 
 pub static RELATION_HITS: Counter = Counter::new(c"fast_lookups.relation_hits");
 pub static RELATION_MISSES: Counter = Counter::new(c"fast_lookups.relation_misses");
-pub static LOCK_TABLES: Counter = Counter::new(c"fast_lookups.lock_tables");
+pub static LOCK_TABLES: Counter = Counter::level(c"fast_lookups.lock_tables");

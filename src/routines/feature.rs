@@ -22,5 +22,5 @@ pub static SHARE_ROUTINES: Switch = Switch::new(About {
 pub static FILLS: Counter = Counter::new(c"share_routines.fills");
 pub static REFUSED_FILLS: Counter = Counter::new(c"share_routines.refused_fills");
 pub static INVALIDATIONS: Counter = Counter::new(c"share_routines.invalidations");
-pub static BYTES_LEAKED: Counter = Counter::new(c"share_routines.bytes_leaked");
+pub static BYTES_LEAKED: Counter = Counter::level(c"share_routines.bytes_leaked");
 pub static REFUSED_STRUCTS: Counter = Counter::new(c"share_routines.refused_structs");

@@ -1,5 +1,7 @@
 //! `pg_amapi.lazy_scans`.
 
+use core::ffi::CStr;
+
 use pg::setting::{About, Switch};
 use pg::{Counter, Feature, Local, sys};
 
@@ -7,7 +9,7 @@ pub static FEATURE: Feature = Feature {
     name: c"lazy_scans",
     settings: &[&LAZY_SCANS],
     counters: &[&DEFERRED, &BUILT, &ENDED_EARLY],
-    obstacle: || LAZY_SCANS.obstacle(),
+    obstacle,
     absence: c"this server lacks the patch",
     connected: Local::new(false),
 };
@@ -22,3 +24,11 @@ pub static LAZY_SCANS: Switch = Switch::new(About {
 pub static DEFERRED: Counter = Counter::new(c"lazy_scans.deferred");
 pub static BUILT: Counter = Counter::new(c"lazy_scans.built");
 pub static ENDED_EARLY: Counter = Counter::new(c"lazy_scans.ended_early");
+
+#[inline]
+pub fn obstacle() -> Option<&'static CStr> {
+    // SAFETY: One thread.
+    let hook = unsafe { sys::object_access_hook };
+    let watched = hook.map(|_| c"an extension is told of each function as a query starts");
+    LAZY_SCANS.obstacle().or(watched)
+}

@@ -7,7 +7,7 @@ use pg::nodes::tag;
 use pg::sys::{self, EState, IndexOnlyScanState, IndexScanState, Plan, PlanState};
 
 use super::expressions::{Allowed, Verdict};
-use super::feature::LAZY_SCANS;
+use super::feature;
 use super::kind::Kind;
 use super::node::Lazy;
 
@@ -88,15 +88,13 @@ unsafe fn is_plain(estate: *mut EState, eflags: c_int) -> bool {
         sys::EXEC_FLAG_EXPLAIN_ONLY | sys::EXEC_FLAG_BACKWARD | sys::EXEC_FLAG_MARK;
     // SAFETY: The caller's promise, and one thread.
     unsafe {
-        let hook = sys::object_access_hook;
-        LAZY_SCANS.is_on()
+        feature::obstacle().is_none()
             && eflags as u32 & OTHER_WAYS == 0
             && (*estate).es_instrument == 0
             && (*estate).es_jit_flags == 0
             && (*estate).es_epq_active.is_null()
             && !(*(*estate).es_plannedstmt).parallelModeNeeded
             && sys::ParallelWorkerNumber < 0
-            && hook.is_none()
     }
 }
 

@@ -1,14 +1,12 @@
 //! Binaries that nobody here built.
 
-use testbed::cluster::Cluster;
-
 use crate::harness::{Build, given};
 use crate::scans::{alike, answers};
 
 #[test]
 #[ignore = "needs conda-forge's packages; the part `conda` runs it"]
 fn pgvector_gives_stocks_answers() {
-    let conda = given("TEST_CONDA");
+    let conda = given("TEST_CONDA_18");
     let [stock, patched] = Build::BOTH.map(|build| {
         let server = build.start_with(|it| {
             std::fs::copy(conda.join("lib/vector.so"), it.dir().join("vector.so")).unwrap();
@@ -35,7 +33,7 @@ fn pgvector_gives_stocks_answers() {
 #[test]
 #[ignore = "needs conda-forge's packages; the part `conda` runs it"]
 fn pgvector_on_partitions_gives_stocks_answers() {
-    let conda = given("TEST_CONDA");
+    let conda = given("TEST_CONDA_18");
     let paths = [
         format!("extension_control_path=$system:{}", conda.join("share").display()),
         "enable_sort=off".into(),
@@ -53,13 +51,4 @@ fn pgvector_on_partitions_gives_stocks_answers() {
         answers(db, &[near, same, "select v <-> '[0, 0, 0]' from t where a in (250, 1500)"])
     });
     assert_eq!(results.iter().map(|rows| rows.lines().count()).collect::<Vec<_>>(), [20, 1, 2]);
-}
-
-#[test]
-#[ignore = "needs conda-forge's packages; the part `conda` runs it"]
-fn the_module_keeps_memory_in_a_packaged_server() {
-    let mut cluster = Cluster::new(&given("TEST_CONDA")).unwrap();
-    testbed::module::preload(&mut cluster).unwrap();
-    cluster.start().unwrap();
-    crate::keep::release::assert_keeps_and_releases(&cluster);
 }

@@ -9,6 +9,7 @@ mod harness;
 mod keep;
 mod lookups;
 mod module;
+mod packaged;
 mod routines;
 mod scans;
 mod sizes;

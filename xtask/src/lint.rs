@@ -8,9 +8,9 @@ use testbed::process::{Run, cargo};
 use testbed::{packages, project_dir};
 
 use crate::test::loom;
-use crate::{cargo_for_stock, series};
+use crate::{cargo_for_stock, docs, series};
 
-/// Checks the format of all Rust code, lints it and the shell scripts, and checks the series.
+/// Checks the format of all Rust code, lints it and the shell scripts, and checks what is generated.
 pub fn command(cache: &Cache) -> Result<()> {
     packages::require(cache, &["shellcheck"])?;
     cargo().args(["fmt", "--all", "--check"]).show()?;
@@ -21,7 +21,15 @@ pub fn command(cache: &Cache) -> Result<()> {
     clippy(&["--workspace", "--all-targets"])?;
     clippy(&["--profile", "server", "--package", "pg_amapi", "--package", "pg_amapi_module"])?;
     loom("clippy").args(deny).show()?;
-    let scripts = [".ci/run", "pg-patch/apply", "pg-patch/build-object", "pg-patch/check-tree"];
+    let scripts = [
+        ".ci/run",
+        "pg-patch/apply",
+        "pg-patch/build-object",
+        "pg-patch/check-tree",
+        "pg-patch/debianize",
+        "crates/module/package",
+    ];
     Command::new("shellcheck").current_dir(project_dir()).args(scripts).show()?;
+    docs::check()?;
     series::check(cache)
 }

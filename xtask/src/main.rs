@@ -1,6 +1,8 @@
 //! `cargo xtask`.
 
 mod dist;
+mod docs;
+mod flags;
 mod header;
 mod lint;
 mod series;
@@ -9,7 +11,7 @@ mod test;
 use std::process::{Command, ExitCode};
 
 use anyhow::Result;
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 use nix::sys::stat::{Mode, umask};
 use testbed::build::{Builder, Recipe};
 use testbed::cache::Cache;
@@ -46,10 +48,12 @@ enum Task {
     },
     /// Run the tests
     Test(test::Options),
-    /// Run rustfmt, clippy and shellcheck, and check the series
+    /// Run rustfmt, clippy and shellcheck, and check the series and the docs' tables
     Lint,
     /// Write include/pg_amapi.h again
     Header,
+    /// Fill in the tables of docs/benchmarks.md from docs/results
+    Docs,
     /// Make a source tarball with vendored crates, and print its path
     Dist,
     /// Edit the patch series as git commits
@@ -84,6 +88,12 @@ fn run(task: Task) -> Result<()> {
     process::catch_interrupts()?;
     // Root's servers run as another user, who must be able to read what we build.
     umask(Mode::S_IWGRP | Mode::S_IWOTH);
+    if let Task::Build { recipe, .. } | Task::Bench { recipe, .. } | Task::Costs { recipe, .. } =
+        &task
+    {
+        let (all, name) = (Task::command(), std::env::args().nth(1).unwrap_or_default());
+        flags::check(recipe, all.find_subcommand(name).unwrap_or(&all))?;
+    }
     match task {
         Task::Build { stock, selection, recipe } => {
             // A wrong name is refused before anything is built.
@@ -99,6 +109,7 @@ fn run(task: Task) -> Result<()> {
         Task::Test(options) => test::command(&Cache::open()?, &options)?,
         Task::Lint => lint::command(&Cache::open()?)?,
         Task::Header => header::command(&Cache::open()?)?,
+        Task::Docs => docs::write()?,
         Task::Series(action) => series::command(&Cache::open()?, &action)?,
         Task::Prune { all } => testbed::prune::prune(&Cache::open()?, all)?,
         Task::Dist => println!("{}", dist::tarball()?.display()),

@@ -35,7 +35,7 @@ static KEEP_MEMORY: Amount = Amount::new(
     128 * 1024,
 );
 
-static KEPT_BYTES: Counter = Counter::new(c"keep_memory.kept_bytes");
+static KEPT_BYTES: Counter = Counter::level(c"keep_memory.kept_bytes");
 static PINS: Counter = Counter::new(c"keep_memory.pins");
 static TOO_SMALL: Counter = Counter::new(c"keep_memory.too_small");
 static RELEASED_BYTES: Counter = Counter::new(c"keep_memory.released_bytes");
@@ -48,6 +48,15 @@ static KEEPER: Exclusive<Keeper> = Exclusive::new(Keeper::NEW);
 pub fn connect() {
     FEATURE.connect();
     OBSTACLE.set(heap::obstacle());
+    // SAFETY: One thread.
+    if KEEP_MEMORY.bytes() > 0 && unsafe { sys::IsPostmasterEnvironment } {
+        OBSTACLE.get().into_iter().for_each(log_obstacle);
+    }
+}
+
+/// Tells the administrator why the setting does nothing.
+pub fn log_obstacle(reason: &CStr) {
+    pg::error!(c"pg_amapi_keep").log(c"pg_amapi.keep_memory has no effect: %s", (reason,));
 }
 
 /// Has this process keep nothing from now on.

@@ -6,6 +6,7 @@
 #![cfg_attr(panic = "abort", no_std)]
 #![allow(clippy::missing_safety_doc)]
 
+mod cluster;
 mod features;
 mod library;
 mod sql;
@@ -25,7 +26,7 @@ pub extern "C" fn Pg_magic_func() -> *const sys::Pg_magic_struct {
 pub unsafe extern "C" fn _PG_init() {
     // SAFETY: One thread.
     if !unsafe { sys::process_shared_preload_libraries_in_progress } {
-        return;
+        return features::note_late_preloading();
     }
     let library = match Library::find() {
         Ok(library) => Some(library),
@@ -35,6 +36,7 @@ pub unsafe extern "C" fn _PG_init() {
     };
     if !library.is_some_and(|library| (library.memory)().defined) {
         pg_amapi_hooks::install();
+        pg::monitor::start(true, |index| pg_amapi_keep::FEATURE.counters.get(index).copied());
     }
     if library.and_then(|library| library.lists).is_none() {
         features::reserve_prefix();

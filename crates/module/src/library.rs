@@ -1,6 +1,6 @@
 //! The library inside the server, found at run time so that the module loads without it.
 
-use core::ffi::{CStr, c_char};
+use core::ffi::{CStr, c_char, c_int};
 use core::mem::transmute_copy;
 
 use pg::abi::{
@@ -25,6 +25,8 @@ pub struct Library {
     pub memory: extern "C" fn() -> PgAmapiMemoryStatus,
     /// Release 0.1.0 has none.
     pub lists: Option<Lists>,
+    /// Nor these.
+    pub monitor: Option<Monitor>,
 }
 
 /// The functions that list features and counters.
@@ -32,6 +34,14 @@ pub struct Library {
 pub struct Lists {
     feature: extern "C" fn(usize) -> PgAmapiFeature,
     counter: extern "C" fn(usize) -> PgAmapiCounter,
+}
+
+/// The functions that read other processes' counters.
+#[derive(Clone, Copy)]
+pub struct Monitor {
+    of_process: extern "C" fn(usize, c_int) -> PgAmapiCounter,
+    total: extern "C" fn(usize) -> PgAmapiCounter,
+    pub reset: extern "C" fn(),
 }
 
 impl Library {
@@ -43,7 +53,15 @@ impl Library {
                 return Err(Missing::OtherAbi(abi_version()));
             }
             let lists = function(c"pg_amapi_feature").ok().zip(function(c"pg_amapi_counter").ok());
+            let monitor = || {
+                Some(Monitor {
+                    of_process: function(c"pg_amapi_process_counter").ok()?,
+                    total: function(c"pg_amapi_total").ok()?,
+                    reset: function(c"pg_amapi_reset_totals").ok()?,
+                })
+            };
             Ok(Self {
+                monitor: monitor(),
                 version: function(c"pg_amapi_version")?,
                 table: function(c"pg_amapi_table_status")?,
                 am: function(c"pg_amapi_am_status")?,
@@ -71,12 +89,24 @@ impl Lists {
 
     /// Each counter's name and value.
     pub fn counters(self) -> impl Iterator<Item = (&'static CStr, u64)> {
-        (0..).map_while(move |index| {
-            let PgAmapiCounter { name, value } = (self.counter)(index);
-            // SAFETY: As above.
-            Some((unsafe { text(name) }?, value))
-        })
+        each(move |index| (self.counter)(index))
     }
+}
+
+impl Monitor {
+    pub fn of_process(self, pid: c_int) -> impl Iterator<Item = (&'static CStr, u64)> {
+        each(move |index| (self.of_process)(index, pid))
+    }
+
+    pub fn totals(self) -> impl Iterator<Item = (&'static CStr, u64)> {
+        each(move |index| (self.total)(index))
+    }
+}
+
+/// `counter` calls the library.
+fn each(counter: impl Fn(usize) -> PgAmapiCounter) -> impl Iterator<Item = (&'static CStr, u64)> {
+    // SAFETY: The header promises static strings or null.
+    (0..).map(counter).map_while(|counter| Some((unsafe { text(counter.name) }?, counter.value)))
 }
 
 /// # Safety

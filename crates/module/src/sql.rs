@@ -26,6 +26,9 @@ fn stats(call: Call) -> Datum {
 fn status(call: Call) -> Datum {
     let (version, detail) = match Library::find() {
         Ok(library) => (library.version(), c"the table is linked into this server"),
+        Err(Missing::Absent) if pg_amapi_keep::status().active => {
+            (None, c"this server is not patched, but the module provides pg_amapi.keep_memory")
+        }
         Err(Missing::Absent) => (None, c"this server is not patched, so the table is not there"),
         Err(Missing::OtherAbi(_)) => {
             (None, c"this server's library has another ABI version than this module")

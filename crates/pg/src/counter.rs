@@ -1,35 +1,58 @@
 //! The numbers in `pg_amapi_stats`.
 
 use core::ffi::CStr;
+use core::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use crate::Local;
 
-/// A named number of this process.
+/// A named number of this process. Only that process writes it, but others may read it.
 pub struct Counter {
     /// Its row in `pg_amapi_stats`, as `feature.what`.
     pub name: &'static CStr,
-    value: Local<u64>,
+    /// Whether it describes the process as it is, and so ends with it.
+    pub(crate) is_level: bool,
+    own: AtomicU64,
+    shared: Local<Option<&'static AtomicU64>>,
 }
 
 impl Counter {
-    /// A counter at 0. List it in its feature.
+    /// A count of events. List it in its feature.
     pub const fn new(name: &'static CStr) -> Self {
-        Self { name, value: Local::new(0) }
+        Self { name, is_level: false, own: AtomicU64::new(0), shared: Local::new(None) }
+    }
+
+    /// An amount that the process has now. List it in its feature.
+    pub const fn level(name: &'static CStr) -> Self {
+        Self { is_level: true, ..Self::new(name) }
+    }
+
+    #[inline]
+    fn place(&self) -> &AtomicU64 {
+        self.shared.get().unwrap_or(&self.own)
     }
 
     /// The number.
+    #[inline]
     pub fn get(&self) -> u64 {
-        self.value.get()
+        self.place().load(Relaxed)
     }
 
     /// Counts up.
     #[inline]
     pub fn add(&self, amount: u64) {
-        self.value.set(self.get().wrapping_add(amount));
+        self.set(self.get().wrapping_add(amount));
     }
 
-    /// For a number that also goes down.
+    /// For a level.
+    #[inline]
     pub fn set(&self, value: u64) {
-        self.value.set(value);
+        self.place().store(value, Relaxed);
+    }
+
+    /// Keeps the number in shared memory from now on, or in the process again.
+    pub(crate) fn move_to(&self, place: Option<&'static AtomicU64>) {
+        let value = self.get();
+        self.shared.set(place);
+        self.set(value);
     }
 }

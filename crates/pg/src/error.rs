@@ -52,10 +52,24 @@ impl Error {
     /// Jumps to the server's error handler. `arguments` is a tuple, and must match `format`.
     #[cold]
     pub fn raise<A: Arguments>(self, format: &'static CStr, arguments: A) -> ! {
+        self.report(format, arguments);
+        // SAFETY: It has no preconditions.
+        unsafe { libc::abort() }
+    }
+
+    /// Writes a line to the server's log instead, and returns.
+    #[cold]
+    pub fn log<A: Arguments>(self, format: &'static CStr, arguments: A) {
+        Self { level: sys::LOG, ..self }.report(format, arguments);
+    }
+
+    fn report<A: Arguments>(self, format: &'static CStr, arguments: A) {
         assert!(matches(format.to_bytes(), A::CONVERSIONS));
         // SAFETY: The arguments match the format, and what the server keeps is static.
         unsafe {
-            sys::errstart(self.level as c_int, ptr::null());
+            if !sys::errstart(self.level as c_int, ptr::null()) {
+                return;
+            }
             if let Some(code) = self.sqlstate {
                 sys::errcode(code);
             }
@@ -65,7 +79,6 @@ impl Error {
                 sys::errhint(c"%s".as_ptr(), hint.as_ptr());
             }
             sys::errfinish(self.file.as_ptr(), self.line as c_int, self.function.as_ptr());
-            libc::abort()
         }
     }
 }

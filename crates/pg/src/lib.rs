@@ -22,6 +22,7 @@ pub mod error;
 mod feature;
 mod local;
 pub mod memory;
+pub mod monitor;
 pub mod nodes;
 #[cfg(panic = "abort")]
 mod runtime;

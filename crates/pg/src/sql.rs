@@ -32,6 +32,8 @@ pub enum Value<'a> {
     Bool(Option<bool>),
     /// `bigint`.
     Bigint(u64),
+    /// `bigint`, or null.
+    MaybeBigint(Option<u64>),
     /// `text`, or null.
     Text(Option<&'a CStr>),
 }
@@ -40,7 +42,7 @@ impl Value<'_> {
     fn sql_type(self) -> Oid {
         match self {
             Self::Bool(_) => sys::BOOLOID,
-            Self::Bigint(_) => sys::INT8OID,
+            Self::Bigint(_) | Self::MaybeBigint(_) => sys::INT8OID,
             Self::Text(_) => sys::TEXTOID,
         }
     }
@@ -49,6 +51,7 @@ impl Value<'_> {
         match self {
             Self::Bool(value) => value.map(Datum::from),
             Self::Bigint(value) => Some(value as Datum),
+            Self::MaybeBigint(value) => value.map(|value| value as Datum),
             // SAFETY: The server copies the string.
             Self::Text(text) => Some(unsafe { sys::cstring_to_text(text?.as_ptr()) } as Datum),
         }
@@ -70,6 +73,11 @@ impl Call {
     /// The invariant holds for as long as the result is used.
     pub unsafe fn new(call: FunctionCallInfo) -> Self {
         Self(call)
+    }
+
+    /// An argument of type `integer`.
+    pub fn integer(&self, index: usize) -> c_int {
+        self.oid(index) as c_int
     }
 
     /// An argument of type `oid`.

@@ -71,6 +71,52 @@ fn a_misspelt_setting_is_refused() {
 }
 
 #[test]
+#[cfg_attr(feature = "test-valgrind", ignore = "Valgrind is an obstacle itself")]
+fn an_obstacle_that_is_known_at_the_start_is_logged_once() {
+    let tuned = |it: &mut Cluster| it.env.push(("MALLOC_TOP_PAD_".into(), "1000000".into()));
+    let tuned_module = stock_with_module(|it| {
+        preload(it);
+        tuned(it);
+    });
+    let mut cases = vec![
+        (tuned_module, Some("MALLOC_* variable")),
+        (
+            stock_with_module(|it| it.set("session_preload_libraries", "pg_amapi")),
+            Some("must be in shared_preload_libraries"),
+        ),
+        (stock_with_module(preload), None),
+    ];
+    if has_patch("keep_memory") {
+        cases.push((Build::Patched.start_with(tuned), Some("MALLOC_* variable")));
+        cases.push((
+            Build::Patched.start_with(|it| it.set("session_preload_libraries", "pg_amapi")),
+            None,
+        ));
+    }
+    for (server, reason) in cases {
+        server.session().run("create extension pg_amapi");
+        let db = &mut server.session();
+        let row = db.ask(KEEP);
+        db.expect("select active from pg_amapi_memory", &row[..1]);
+        let log = server.log().unwrap();
+        let logged: Vec<_> =
+            log.lines().filter_map(|line| line.split_once("keep_memory has no effect: ")).collect();
+        match reason {
+            Some(words) => assert!(
+                row.contains(words) && logged.len() == 1 && row == format!("f|{}", logged[0].1),
+                "{row}\n{log}"
+            ),
+            None => {
+                assert!(row == "t|NULL" && logged.is_empty(), "{row}\n{log}");
+                let detail = server
+                    .pick("the module provides pg_amapi.keep_memory", "linked into this server");
+                assert!(db.ask("select detail from pg_amapi_status").contains(detail));
+            }
+        }
+    }
+}
+
+#[test]
 fn counters_count() {
     let server = Build::Patched.start();
     let db = &mut server.session();

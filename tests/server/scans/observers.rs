@@ -11,13 +11,18 @@ const QUERIES: [&str; 4] = [
 
 #[test]
 fn a_walker_and_an_access_hook_see_the_same() {
-    let results = alike(&[], |_, db| {
+    let results = alike(&[], |server, db| {
         let mut seen = Vec::new();
         for watch in ["true, false", "false, true"] {
             for sql in QUERIES {
                 db.run(&format!("{sql}; select observe({watch}); {sql}"));
                 seen.push(db.ask("select observe(false, false)"));
             }
+        }
+        if server.has_our_code() {
+            db.run("create extension pg_amapi; select observe(false, true)");
+            db.expect("select active from pg_amapi_features where feature = 'lazy_scans'", "f");
+            db.run("select observe(false, false); drop extension pg_amapi");
         }
         seen
     });

@@ -3,8 +3,9 @@
 use std::fs;
 use std::path::Path;
 
-use bench::workload::Workload;
+use bench::workload::{Workload, load_everywhere};
 use bench::{Contender, Plan};
+use testbed::process::Run;
 
 use crate::harness::Build;
 
@@ -43,6 +44,9 @@ fn files_from_windows_give_a_whole_report() {
     assert!(json["cells"][1]["runs"][1]["tps"][1].as_f64().unwrap() > 0.0);
     assert!(json["servers"][1]["idle_kb"].as_u64().unwrap() > 100);
     assert!(read("report.md").contains(r"| \<a\|b\> "));
+    assert!(json["cells"][1]["runs"][1]["cpu_ms_per_transaction"][1].as_f64().unwrap() > 0.0);
+    assert_eq!(json["cells"][1]["runs"][1]["warmed_up"], true);
+    assert!(read("report.md").contains("against stock: "));
     assert!(read("throughput.svg").contains("&lt;a|b&gt;"));
 }
 
@@ -62,4 +66,67 @@ fn a_failure_is_never_a_number() {
         assert!(error.contains(reason), "{error}");
         assert!(!dir.path().join("out").exists());
     }
+}
+
+#[test]
+#[cfg_attr(feature = "test-assertions", ignore = "starts its own servers")]
+fn an_ordinary_dump_gives_the_server_that_was_meant() {
+    let origin = Build::Stock.start();
+    origin.session().run("create role \"App's \"\"owner\"\"\"; create role reader");
+    origin.session().run("create database \"my shop\"");
+    let schema = "create table t as select generate_series(1, 5000) i; create index on t (i);
+        alter table t owner to \"App's \"\"owner\"\"\"; grant select on t to reader";
+    origin.connect_to("my shop").unwrap().batch_execute(schema).unwrap();
+    let dir = tempfile::tempdir().unwrap();
+    let at = |name: &str| dir.path().join(name);
+    fs::write(at("script.sql"), "select").unwrap();
+    fs::write(at("outer.sql"), "\\ir plain\nalter system set fsync = on;\nalter system set shared_buffers = '20MB';\nalter system set port = 1").unwrap();
+    for (name, option) in [
+        ("plain", "-Fp"),
+        ("create", "-C"),
+        ("custom", "-Fc"),
+        ("directory", "-Fd"),
+        ("tar", "-Ft"),
+    ] {
+        origin.client("pg_dump").args([option, "my shop", "--file"]).arg(at(name)).read().unwrap();
+    }
+
+    for setup in ["plain", "create", "custom", "directory", "tar", "outer.sql"] {
+        let workload = Workload::read(Some(&at(setup)), &[at("script.sql")], &[]).unwrap();
+        let mut contenders = [Contender::new("stock", &origin.prefix).unwrap()];
+        load_everywhere(&workload, &mut contenders).unwrap();
+        let sql = "select current_database(), relowner::regrole, reltuples, relallvisible > 0,
+            current_setting('fsync'), current_setting('shared_buffers') from pg_class where relname = 't'";
+        let database = if setup == "create" { "my shop" } else { "postgres" };
+        let settings = if setup == "outer.sql" { "on|20MB" } else { "off|128MB" };
+        assert_eq!(
+            contenders[0].cluster.client("psql").args(["-XAtc", sql]).read().unwrap(),
+            format!("{database}|\"App's \"\"owner\"\"\"|5000|t|{settings}")
+        );
+    }
+}
+
+#[test]
+#[cfg_attr(feature = "test-assertions", ignore = "starts its own servers")]
+fn scripts_have_weights_and_variables_and_a_cold_run_is_flagged() {
+    let dir = tempfile::tempdir().unwrap();
+    let write = |name: &str, text: &str| {
+        fs::write(dir.path().join(name.split('@').next().unwrap()), text).unwrap();
+        dir.path().join(name)
+    };
+    let scripts = [
+        write("never@0", "select 1 / 0"),
+        write("slow@3", "select count(*) from t, pg_sleep(:pause)"),
+    ];
+    let setup = write("setup", "create table t as select");
+    let workload = Workload::read(Some(&setup), &scripts, &["pause=0.7".into()]).unwrap();
+    let mut contenders = [Contender::new("stock", &Build::Stock.prefix()).unwrap()];
+    let plan = Plan { seconds: 1, rounds: 2, clients: vec![1], sweep: vec![], sweep_rounds: 1 };
+    let results = bench::run(&mut contenders, &[workload], &plan, &dir.path().join("out")).unwrap();
+    let sections = bench::sections(&results);
+    assert!(
+        sections
+            .iter()
+            .any(|(title, text)| *title == "Verdict" && text.contains("never left warm-up"))
+    );
 }

@@ -2,5 +2,6 @@
 
 mod bench;
 mod object;
+mod options;
 mod prune;
 mod series;

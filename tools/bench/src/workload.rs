@@ -115,7 +115,7 @@ impl Workload {
 }
 
 /// Gives each contender a new, running cluster with the workload's data.
-pub(crate) fn load_everywhere(workload: &Workload, contenders: &mut [Contender]) -> Result<()> {
+pub fn load_everywhere(workload: &Workload, contenders: &mut [Contender]) -> Result<()> {
     eprintln!(
         "==> loading the data{}",
         workload.name().map(|it| format!(" of {it}")).unwrap_or_default()

@@ -33,8 +33,16 @@ pub fn preload(cluster: &mut Cluster) -> Result<()> {
     let share = control.ancestors().nth(2).unwrap_or(&staging);
     cluster.settings.extend([
         format!("dynamic_library_path={}:$libdir", library.parent().unwrap_or(&staging).display()),
-        format!("extension_control_path={}:$system", share.display()),
         "shared_preload_libraries=pg_amapi".into(),
     ]);
+    // An older server finds the extension's SQL only in its own install.
+    if cluster
+        .client("postgres")
+        .arg("--describe-config")
+        .read()?
+        .contains("extension_control_path")
+    {
+        cluster.settings.push(format!("extension_control_path={}:$system", share.display()));
+    }
     Ok(())
 }

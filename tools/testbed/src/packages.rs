@@ -57,7 +57,7 @@ pub fn require(cache: &Cache, packages: &[&str]) -> Result<()> {
         );
     }
     let apt_get = || {
-        let mut command = Command::new(if root { "env" } else { "sudo" });
+        let mut command = as_root();
         command.args(["DEBIAN_FRONTEND=noninteractive", "apt-get"]);
         command
     };
@@ -67,4 +67,9 @@ pub fn require(cache: &Cache, packages: &[&str]) -> Result<()> {
         &format!("installing {list}"),
         apt_get().args(["install", "-y", "--no-install-recommends"]).args(missing),
     )
+}
+
+/// Runs its arguments as root.
+pub fn as_root() -> Command {
+    Command::new(if nix::unistd::geteuid().is_root() { "env" } else { "sudo" })
 }

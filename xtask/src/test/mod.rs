@@ -64,10 +64,14 @@ enum Part {
     Prefixes,
     /// The last release's module and patches, with this release; needs git's history
     Released,
-    /// conda-forge's pgvector and server; needs micromamba
+    /// conda-forge's pgvector, and the module in its PostgreSQL 15 to 18; needs micromamba
     Conda,
     /// A packager's offline build from the source tarball, and the way back
     Dist,
+    /// The library and the module with the oldest supported Rust; needs micromamba
+    OldRust,
+    /// The Debian package, installed in Debian's server; needs root or sudo
+    Package,
     /// The in-server tests with assertions
     Checked,
     /// The same under Valgrind
@@ -158,11 +162,20 @@ impl Suite<'_> {
             }
             Part::Prefixes => self.partial_series(),
             Part::Released => self.released(&plain()?),
-            Part::Conda => self
-                .server_tests(&plain()?)?
-                .env("TEST_CONDA", self.conda()?)
-                .args(["--ignored", "conda::"])
-                .show(),
+            Part::Conda => {
+                let mut tests = self.server_tests(&plain()?)?;
+                for major in 15..=18 {
+                    let server = format!("postgresql={major}");
+                    let packages =
+                        if major == 18 { &[&server, "pgvector"][..] } else { &[&*server] };
+                    tests.env(format!("TEST_CONDA_{major}"), self.conda(packages)?);
+                }
+                tests.args(["--ignored", "conda"]).show()
+            }
+            Part::OldRust => self.old_rust(&plain()?),
+            Part::Package => {
+                self.server_tests(&plain()?)?.args(["--ignored", "debian_package"]).show()
+            }
             Part::Dist => self.packager(&plain()?),
             Part::Checked => self.watched_tests(&checked()?, "test-assertions")?.show(),
             Part::Valgrind => {
@@ -239,9 +252,29 @@ impl Suite<'_> {
         Ok(cargo)
     }
 
-    /// An environment with conda-forge's PostgreSQL 18 and pgvector.
-    fn conda(&self) -> Result<PathBuf> {
-        let dir = self.cache.dir("conda")?;
+    /// Builds what goes into a server with the version of Rust that the manifest names.
+    fn old_rust(&self, builder: &Builder) -> Result<()> {
+        let bin = self.conda(&["rust=1.85"])?.join("bin");
+        let mut cargo = Command::new(bin.join("cargo"));
+        cargo.current_dir(testbed::project_dir()).env("RUSTC", bin.join("rustc"));
+        cargo.env("CARGO_TARGET_DIR", testbed::target_dir().join("old-rust"));
+        cargo
+            .env("PG_CONFIG", builder.patched()?.join("bin/pg_config"))
+            .env("RUSTFLAGS", "-Clinker=cc");
+        cargo
+            .args([
+                "build",
+                "--locked",
+                "--profile=server",
+                "--package=pg_amapi",
+                "--package=pg_amapi_module",
+            ])
+            .show()
+    }
+
+    /// An environment with these packages of conda-forge's.
+    fn conda(&self, packages: &[&str]) -> Result<PathBuf> {
+        let dir = self.cache.dir(&format!("conda/{}", packages.join("-").replace('=', "-")))?;
         let (prefix, complete) = (dir.join("env"), dir.join("complete"));
         if !complete.exists() {
             let mut create = Command::new(
@@ -256,10 +289,9 @@ impl Suite<'_> {
                     "--prefix",
                 ])
                 .arg(&prefix);
-            self.cache.log("conda")?.step(
-                "installing conda-forge's binaries",
-                create.args(["postgresql=18", "pgvector"]),
-            )?;
+            self.cache
+                .log("conda")?
+                .step("installing conda-forge's binaries", create.args(packages))?;
             fs::write(complete, "")?;
         }
         Ok(prefix)

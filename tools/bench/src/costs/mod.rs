@@ -70,6 +70,7 @@ pub fn command(cache: &Cache, recipe: &Recipe, options: &Options) -> Result<()> 
     let out = crate::output_dir(options.out.as_deref())?;
     let builder = Builder::new(cache, recipe)?;
     let (stock, patched) = (builder.stock()?, builder.patched()?);
+    drop(builder);
     let mut results = Results::empty();
     for part in if options.only.is_empty() { Part::value_variants() } else { &options.only } {
         let costs = &mut results.costs;

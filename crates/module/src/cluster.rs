@@ -1,0 +1,59 @@
+//! The SQL functions that look at other processes.
+
+use core::ffi::{CStr, c_int};
+
+use pg::sql::Call;
+use pg::sql::Value::{Bigint, Bool, MaybeBigint, Text};
+use pg::sys::{self, Datum};
+use pg::{monitor, sql_function};
+
+use crate::library::{Library, Monitor};
+
+sql_function!(pg_amapi_sql_backend, backend);
+sql_function!(pg_amapi_sql_totals, totals);
+sql_function!(pg_amapi_sql_reset_totals, reset_totals);
+
+fn servers() -> Option<Monitor> {
+    Library::find().ok()?.monitor
+}
+
+fn backend(call: Call) -> Datum {
+    let pid = Some(call.integer(0)).filter(|&pid| may_see(pid));
+    let counter = |wanted: &CStr| {
+        let pid = pid?;
+        let ours = (0..).map_while(|index| monitor::of_process(index, pid));
+        let mut all = servers().into_iter().flat_map(|servers| servers.of_process(pid)).chain(ours);
+        all.find_map(|(name, value)| (name == wanted).then_some(value))
+    };
+    call.row([
+        MaybeBigint(counter(c"keep_memory.kept_bytes")),
+        MaybeBigint(pid.and_then(monitor::page_faults)),
+        Bool(counter(c"keep_memory.too_small").map(|times| times > 0)),
+    ])
+}
+
+/// The rule of `pg_stat_activity`, for a process of this server.
+fn may_see(pid: c_int) -> bool {
+    // SAFETY: These take any value. A `PGPROC` stays in shared memory when its process ends.
+    unsafe {
+        let user = sys::GetUserId();
+        let process = sys::BackendPidGetProc(pid);
+        let process = if process.is_null() { sys::AuxiliaryPidGetProc(pid) } else { process };
+        !process.is_null()
+            && (sys::has_privs_of_role(user, sys::ROLE_PG_READ_ALL_STATS)
+                || sys::has_privs_of_role(user, (&raw const (*process).roleId).read_volatile()))
+    }
+}
+
+fn totals(call: Call) -> Datum {
+    // Both have the page faults first.
+    let ours = (usize::from(servers().is_some())..).map_while(monitor::total);
+    let all = servers().into_iter().flat_map(Monitor::totals).chain(ours);
+    call.rows(all.map(|(name, value)| [Text(Some(name)), Bigint(value)]))
+}
+
+fn reset_totals(_: Call) -> Datum {
+    servers().into_iter().for_each(|servers| (servers.reset)());
+    monitor::reset();
+    0
+}

@@ -1,0 +1,149 @@
+//! Lets every process read the others' counters, and their totals.
+//!
+//! At its first transaction a process claims a row of shared memory, and moves its counters there.
+//! So counting costs no more than before. At its exit it adds them to the row of those that have ended.
+
+use core::ffi::{CStr, c_int, c_void};
+use core::ptr::null_mut;
+use core::sync::atomic::AtomicU64;
+use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+
+use crate::shared::Shared;
+use crate::{Counter, Local, sys};
+
+/// The name under which the kernel's count appears among the totals.
+pub const PAGE_FAULTS: &CStr = c"page_faults";
+
+/// Each row has its process's ID, its page faults, and then the counters in order.
+const COLUMNS: usize = 32;
+const PID: usize = 0;
+const FAULTS: usize = 1;
+const FIRST_COUNTER: usize = 2;
+/// Two rows come before the processes': what those that ended left, and the totals at the last reset.
+const ENDED: usize = 0;
+const AT_RESET: usize = 1;
+
+/// The library and the module each have their own, in case that one server has both.
+static TABLES: [Shared<AtomicU64>; 2] =
+    [Shared::new(c"pg_amapi counters", cells), Shared::new(c"pg_amapi module counters", cells)];
+static TABLE: Local<Option<&Shared<AtomicU64>>> = Local::new(None);
+static COUNTER: Local<fn(usize) -> Option<&'static Counter>> = Local::new(|_| None);
+static CLAIMED: Local<bool> = Local::new(false);
+
+fn cells() -> usize {
+    // SAFETY: One thread, and the server has worked it out by the time that it asks.
+    (2 + unsafe { sys::MaxBackends } as usize) * COLUMNS
+}
+
+/// Starts sharing the counters that `counter` lists from 0. Call it once, while libraries are preloaded.
+pub fn start(in_module: bool, counter: fn(usize) -> Option<&'static Counter>) {
+    assert!(counter(COLUMNS - FIRST_COUNTER).is_none());
+    let table = &TABLES[usize::from(in_module)];
+    table.reserve();
+    TABLE.set(Some(table));
+    COUNTER.set(counter);
+    // SAFETY: The callback is fit for every event.
+    unsafe { sys::RegisterXactCallback(Some(claim), null_mut()) }
+}
+
+fn rows() -> impl Iterator<Item = &'static [AtomicU64]> {
+    TABLE.get().map_or(&[][..], Shared::get).chunks_exact(COLUMNS)
+}
+
+fn live_rows() -> impl Iterator<Item = &'static [AtomicU64]> {
+    rows().skip(2).filter(|row| row[PID].load(Relaxed) != 0)
+}
+
+fn counters() -> impl Iterator<Item = (usize, &'static Counter)> {
+    (FIRST_COUNTER..).zip((0..).map_while(COUNTER.get()))
+}
+
+unsafe extern "C" fn claim(_: sys::XactEvent, _: *mut c_void) {
+    // SAFETY: One thread. From PostgreSQL 16 on, a callback may remove itself.
+    unsafe {
+        if CLAIMED.get() {
+            return;
+        }
+        CLAIMED.set(true);
+        if sys::PG_VERSION_NUM >= 160_000 {
+            sys::UnregisterXactCallback(Some(claim), null_mut());
+        }
+        let pid = sys::MyProcPid as u64;
+        let is_ours = |row: &[AtomicU64]| {
+            row[PID].load(Relaxed) == 0
+                && row[PID].compare_exchange(0, pid, Acquire, Relaxed).is_ok()
+        };
+        if let Some((number, row)) = rows().enumerate().skip(2).find(|(_, row)| is_ours(row)) {
+            sys::on_shmem_exit(Some(leave), number as sys::Datum);
+            counters().for_each(|(column, counter)| counter.move_to(Some(&row[column])));
+        }
+    }
+}
+
+unsafe extern "C" fn leave(_: c_int, number: sys::Datum) {
+    let Some((ended, row)) = rows().nth(ENDED).zip(rows().nth(number)) else { return };
+    for (column, counter) in counters() {
+        counter.move_to(None);
+        let value = row[column].swap(0, Relaxed);
+        ended[column].fetch_add(if counter.is_level { 0 } else { value }, Relaxed);
+    }
+    row[PID].store(0, Release);
+    // SAFETY: Zero is valid for the struct, which is all that the call writes.
+    let faults = unsafe {
+        let mut usage: libc::rusage = core::mem::zeroed();
+        libc::getrusage(libc::RUSAGE_SELF, &mut usage);
+        usage.ru_minflt
+    };
+    ended[FAULTS].fetch_add(faults as u64, Relaxed);
+}
+
+/// The counter at `index` in the process `pid`. A process that has no row has counted nothing.
+pub fn of_process(index: usize, pid: c_int) -> Option<(&'static CStr, u64)> {
+    let (column, counter) = counters().nth(index)?;
+    let row = live_rows().find(|row| row[PID].load(Relaxed) == pid as u64);
+    Some((counter.name, row.map_or(0, |row| row[column].load(Relaxed))))
+}
+
+/// The total at `index` since the last reset. The first is of page faults.
+pub fn total(index: usize) -> Option<(&'static CStr, u64)> {
+    let name = if index == 0 { PAGE_FAULTS } else { COUNTER.get()(index - 1)?.name };
+    let at_reset = rows().nth(AT_RESET)?[FAULTS + index].load(Relaxed);
+    Some((name, sum(FAULTS + index).saturating_sub(at_reset)))
+}
+
+/// Has the totals of events start again from 0.
+pub fn reset() {
+    let events = counters().filter(|(_, counter)| !counter.is_level).map(|(column, _)| column);
+    if let Some(at_reset) = rows().nth(AT_RESET) {
+        events.chain([FAULTS]).for_each(|column| at_reset[column].store(sum(column), Relaxed));
+    }
+}
+
+/// A process that ends meanwhile may be missed, but is never counted twice.
+fn sum(column: usize) -> u64 {
+    let ended = rows().nth(ENDED).map_or(0, |row| row[column].load(Relaxed));
+    let live = live_rows().map(|row| match column {
+        FAULTS => page_faults(row[PID].load(Relaxed) as c_int).unwrap_or(0),
+        _ => row[column].load(Relaxed),
+    });
+    ended + live.sum::<u64>()
+}
+
+/// The minor page faults of a process, if /proc tells.
+pub fn page_faults(pid: c_int) -> Option<u64> {
+    let (mut path, mut text) = ([0; 32], [0u8; 512]);
+    // SAFETY: Both writes stay within their buffers. The descriptor is closed at once, so it fits in
+    // the few that the server leaves spare.
+    let length = unsafe {
+        libc::snprintf(path.as_mut_ptr(), path.len(), c"/proc/%d/stat".as_ptr(), pid);
+        let file = libc::open(path.as_ptr(), libc::O_RDONLY | libc::O_CLOEXEC);
+        if file < 0 {
+            return None;
+        }
+        let length = libc::read(file, text.as_mut_ptr().cast(), text.len());
+        libc::close(file);
+        usize::try_from(length).ok()?
+    };
+    let after_name = text[..length].rsplit(|&byte| byte == b')').next()?;
+    core::str::from_utf8(after_name).ok()?.split_ascii_whitespace().nth(7)?.parse().ok()
+}
