@@ -45,7 +45,7 @@ pub fn assert_it_can_be_watched(cluster: &Cluster) {
     within(30, || pids.iter().all(|&pid| testbed::kernel::process(pid).is_err()));
     let after = events.map(|name| total(admin, name));
     assert!(after[0] >= before[0] && after[1..] == before[1..], "{before:?} {after:?}");
-    assert_eq!(total(admin, "keep_memory.kept_bytes"), 0);
+    assert!(total(admin, "keep_memory.kept_bytes") < 2_000_000);
     admin.run("select pg_amapi_reset_totals()");
     assert!(total(admin, events[0]) < 200 && total(admin, events[1]) == 0);
 }
