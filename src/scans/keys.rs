@@ -18,7 +18,7 @@ pub unsafe fn make<K: Kind>(node: *mut K, elder: *mut K, siblings: &mut Siblings
     // SAFETY: The caller's promise. The call is stock's.
     unsafe {
         let ours = K::fields(node);
-        if elder.is_null() || !copy(node, elder) {
+        if elder.is_null() || !copy(node, elder, siblings) {
             sys::ExecIndexBuildScanKeys(
                 state,
                 *ours.index,
@@ -44,7 +44,7 @@ pub unsafe fn make<K: Kind>(node: *mut K, elder: *mut K, siblings: &mut Siblings
 /// # Safety
 ///
 /// As for [`make`], and `elder` is not null.
-unsafe fn copy<K: Kind>(node: *mut K, elder: *mut K) -> bool {
+unsafe fn copy<K: Kind>(node: *mut K, elder: *mut K, siblings: &Siblings) -> bool {
     // SAFETY: The caller's promise. Each array has the length that is stored with it.
     unsafe {
         let families = |index: Relation| {
@@ -53,8 +53,17 @@ unsafe fn copy<K: Kind>(node: *mut K, elder: *mut K) -> bool {
         let expressions = |node: *mut K| K::planned((*node.cast::<PlanState>()).plan).keys.cast();
         let (ours, theirs) = (K::fields(node), K::fields(elder));
         let keys = slice::from_raw_parts(*theirs.keys, *theirs.key_count as usize);
+        let computed = match *theirs.runtime_key_count as usize {
+            0 => &[][..],
+            count => slice::from_raw_parts(*theirs.runtime_keys, count),
+        };
+        // Siblings would share a compiled expression, whose result may point into its state.
+        let is_parameter =
+            |key: &sys::IndexRuntimeKeyInfo| pg::nodes::tag((*key.key_expr).expr) == sys::T_Param;
+        let by_value = *theirs.runtime_context == siblings.key_context;
         // A row comparison points to more keys.
-        if keys.iter().any(|key| key.sk_flags as u32 & sys::SK_ROW_HEADER != 0)
+        if !(by_value || computed.iter().all(is_parameter))
+            || keys.iter().any(|key| key.sk_flags as u32 & sys::SK_ROW_HEADER != 0)
             || !families(*ours.index).iter().eq(families(*theirs.index))
             || !sys::equal(expressions(node), expressions(elder))
         {
@@ -62,10 +71,9 @@ unsafe fn copy<K: Kind>(node: *mut K, elder: *mut K) -> bool {
         }
         (*ours.keys, *ours.key_count) = (duplicate(keys), *theirs.key_count);
         *ours.runtime_key_count = *theirs.runtime_key_count;
-        if *ours.runtime_key_count > 0 {
-            let count = *ours.runtime_key_count as usize;
-            *ours.runtime_keys = duplicate(slice::from_raw_parts(*theirs.runtime_keys, count));
-            for key in slice::from_raw_parts_mut(*ours.runtime_keys, count) {
+        if !computed.is_empty() {
+            *ours.runtime_keys = duplicate(computed);
+            for key in slice::from_raw_parts_mut(*ours.runtime_keys, computed.len()) {
                 key.scan_key = (*ours.keys).offset(key.scan_key.offset_from(*theirs.keys));
             }
         }
