@@ -100,21 +100,35 @@ fn where_current_of_finds_the_row() {
 }
 
 #[test]
+fn siblings_may_have_other_kinds_of_index() {
+    let results = alike(&[], |_, db| {
+        db.run(
+            "drop index t_a_idx; create index on t using gist (circle(point(a, 0), 1));
+             do $$ begin for n in 0..19 loop
+                 execute format('create index on t%s using %s (b)', n, case n % 3 when 2 then 'hash' else 'btree' end);
+             end loop; end $$",
+        );
+        // The circles' boxes overlap, but only a recheck shows that the circles do not.
+        let lossy =
+            "select a from t where circle(point(a, 0), 1) && circle(point(1500.5, 2.3), 1.4)";
+        answers(db, &["select count(*) from t where b = 3", lossy])
+    });
+    assert_eq!(results, ["286", "1500\n1501"]);
+}
+
+#[test]
 fn an_index_that_is_being_rebuilt_is_refused() {
     let results = alike(&[], |_, db| {
         db.run(
             "create function peek(i int) returns int immutable language plpgsql as $$ begin
-                 if current_setting('test.peek') = 'on' then perform from public.t where public.peek(b) = -1; end if;
+                 if current_setting('test.peek') = 'on' then perform from public.t where b = -1; end if;
                  return i;
              end $$;
-             set test.peek = off; create index on t (peek(b)); select from t where peek(b) = -1",
+             set test.peek = off; create index on t (peek(k)); create index on t (b); select from t where a = -1",
         );
-        answers(db, &["set test.peek = on; reindex index t5_peek_idx"])
+        answers(db, &["set test.peek = on; cluster t5 using t5_a_idx"])
     });
-    assert!(
-        results[0].contains("while it is being reindexed") || results[0].contains("could not read"),
-        "{results:?}"
-    );
+    assert_eq!(results[0], "0A000: cannot access index \"t5_b_idx\" while it is being reindexed");
 }
 
 #[test]
