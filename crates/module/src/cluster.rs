@@ -7,23 +7,16 @@ use pg::sql::Value::{Bigint, Bool, MaybeBigint, Text};
 use pg::sys::{self, Datum};
 use pg::{monitor, sql_function};
 
-use crate::library::{Library, Monitor};
+use crate::counters;
 
 sql_function!(pg_amapi_sql_backend, backend);
 sql_function!(pg_amapi_sql_totals, totals);
 sql_function!(pg_amapi_sql_reset_totals, reset_totals);
 
-fn servers() -> Option<Monitor> {
-    Library::find().ok()?.monitor
-}
-
 fn backend(call: Call) -> Datum {
     let pid = Some(call.integer(0)).filter(|&pid| may_see(pid));
     let counter = |wanted: &CStr| {
-        let pid = pid?;
-        let ours = (0..).map_while(|index| monitor::of_process(index, pid));
-        let mut all = servers().into_iter().flat_map(|servers| servers.of_process(pid)).chain(ours);
-        all.find_map(|(name, value)| (name == wanted).then_some(value))
+        counters::of_process(pid?).find_map(|(name, value)| (name == wanted).then_some(value))
     };
     call.row([
         MaybeBigint(counter(c"keep_memory.kept_bytes")),
@@ -46,14 +39,10 @@ fn may_see(pid: c_int) -> bool {
 }
 
 fn totals(call: Call) -> Datum {
-    // Both have the page faults first.
-    let ours = (usize::from(servers().is_some())..).map_while(monitor::total);
-    let all = servers().into_iter().flat_map(Monitor::totals).chain(ours);
-    call.rows(all.map(|(name, value)| [Text(Some(name)), Bigint(value)]))
+    call.rows(counters::totals().map(|(name, value)| [Text(Some(name)), Bigint(value)]))
 }
 
 fn reset_totals(_: Call) -> Datum {
-    servers().into_iter().for_each(|servers| (servers.reset)());
-    monitor::reset();
+    counters::reset_totals();
     0
 }

@@ -1,4 +1,4 @@
-//! The features and counters of this process, whether the library or the module has them.
+//! The features of this process, whether the library or the module has them.
 
 use core::ffi::CStr;
 
@@ -41,8 +41,8 @@ pub type Row = (&'static CStr, Option<bool>, Option<&'static CStr>);
 /// The library speaks for the features that it knows, except those that the module provides.
 pub fn all() -> impl Iterator<Item = Row> {
     let library = Library::find();
-    let lists = library.ok().and_then(|library| library.lists);
-    let servers = move || lists.into_iter().flat_map(|lists| lists.features());
+    let lists = library.ok().and_then(|library| library.feature);
+    let servers = move || crate::library::features(lists);
     let provided = |name| DECLARED.iter().any(|ours| ours.name == name && ours.connected.get());
     let row = |(name, reason): (_, Option<_>)| {
         let late = PRELOADED_LATE.get() && name == pg_amapi_keep::FEATURE.name;
@@ -59,11 +59,3 @@ pub fn all() -> impl Iterator<Item = Row> {
 }
 
 const SILENT: &CStr = c"this server's library is of another release, and does not say";
-
-/// Each counter's name and value.
-pub fn counters() -> impl Iterator<Item = (&'static CStr, u64)> {
-    let lists = Library::find().ok().and_then(|library| library.lists);
-    let ours = DECLARED.iter().flat_map(|feature| feature.live_counters());
-    let servers = lists.into_iter().flat_map(|lists| lists.counters());
-    servers.chain(ours.map(|counter| (counter.name, counter.get())))
-}

@@ -7,6 +7,7 @@
 #![allow(clippy::missing_safety_doc)]
 
 mod cluster;
+mod counters;
 mod features;
 mod library;
 mod sql;
@@ -38,7 +39,7 @@ pub unsafe extern "C" fn _PG_init() {
         pg_amapi_hooks::install();
         pg::monitor::start(true, |index| pg_amapi_keep::FEATURE.counters.get(index).copied());
     }
-    if library.and_then(|library| library.lists).is_none() {
+    if library.and_then(|library| library.feature).is_none() {
         features::reserve_prefix();
     }
 }

@@ -20,7 +20,7 @@ fn features(call: Call) -> Datum {
 }
 
 fn stats(call: Call) -> Datum {
-    call.rows(crate::features::counters().map(|(name, value)| [Text(Some(name)), Bigint(value)]))
+    call.rows(crate::counters::own().map(|(name, value)| [Text(Some(name)), Bigint(value)]))
 }
 
 fn status(call: Call) -> Datum {

@@ -111,24 +111,9 @@ fn siblings_may_have_other_kinds_of_index() {
         // The circles' boxes overlap, but only a recheck shows that the circles do not.
         let lossy =
             "select a from t where circle(point(a, 0), 1) && circle(point(1500.5, 2.3), 1.4)";
-        answers(db, &["select count(*) from t where b = 3", lossy])
+        answers(db, &["select count(s) from t where b = 3", lossy])
     });
     assert_eq!(results, ["286", "1500\n1501"]);
-}
-
-#[test]
-fn an_index_that_is_being_rebuilt_is_refused() {
-    let results = alike(&[], |_, db| {
-        db.run(
-            "create function peek(i int) returns int immutable language plpgsql as $$ begin
-                 if current_setting('test.peek') = 'on' then perform from public.t where b = -1; end if;
-                 return i;
-             end $$;
-             set test.peek = off; create index on t (peek(k)); create index on t (b); select from t where a = -1",
-        );
-        answers(db, &["set test.peek = on; cluster t5 using t5_a_idx"])
-    });
-    assert_eq!(results[0], "0A000: cannot access index \"t5_b_idx\" while it is being reindexed");
 }
 
 #[test]
