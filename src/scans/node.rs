@@ -17,6 +17,10 @@ const WATCHED_ROWS: u8 = 64;
 ///
 /// Until `built`, the node has no expression context, projection or filter, and its slot is the
 /// siblings' empty one. That is enough for the server to rescan, explain, walk and end it.
+///
+/// # Safety
+///
+/// The private functions take a node that `start` has made, while its query is running.
 #[repr(C)]
 pub struct Lazy<K> {
     node: K,

@@ -113,7 +113,7 @@ fn download(cache: &Cache) -> Result<PathBuf> {
         eprintln!("==> downloading PostgreSQL {RELEASE}");
         let file = from_postgresql_org(scratch.path()).or_else(|first| {
             eprintln!("==> postgresql.org did not answer; trying Debian's source package");
-            from_debian(scratch.path()).with_context(|| {
+            debian_package(scratch.path(), ".orig.tar.bz2").with_context(|| {
                 format!("could not download PostgreSQL 18; pass a tarball or tree with --source.\n{first}")
             })
         })?;
@@ -148,8 +148,10 @@ fn from_postgresql_org(scratch: &Path) -> Result<PathBuf> {
     Ok(file)
 }
 
-/// Asks the machine's own apt mirrors, through private lists that leave its apt state alone.
-fn from_debian(scratch: &Path) -> Result<PathBuf> {
+/// Downloads Debian's postgresql-18 source package, and returns its file whose name has this `ending`.
+///
+/// This asks the machine's own apt mirrors, through private lists that leave its apt state alone.
+pub fn debian_package(scratch: &Path, ending: &str) -> Result<PathBuf> {
     let targets = Command::new("apt-get")
         .args(["indextargets", "--no-release-info", "--format", "$(REPO_URI)"])
         .read()?;
@@ -161,7 +163,7 @@ fn from_debian(scratch: &Path) -> Result<PathBuf> {
     for mirror in mirrors {
         for suite in DEBIAN_SUITES {
             let dir = scratch.join(failures.len().to_string());
-            match from_suite(&dir, mirror, suite) {
+            match from_suite(&dir, mirror, suite, ending) {
                 Ok(file) => return Ok(file),
                 Err(error) => failures.push(format!("{mirror} {suite}: {error}")),
             }
@@ -170,7 +172,7 @@ fn from_debian(scratch: &Path) -> Result<PathBuf> {
     bail!("no apt mirror has postgresql-18:\n{}", failures.join("\n"))
 }
 
-fn from_suite(dir: &Path, mirror: &str, suite: &str) -> Result<PathBuf> {
+fn from_suite(dir: &Path, mirror: &str, suite: &str, ending: &str) -> Result<PathBuf> {
     for name in ["lists/partial", "cache", "parts"] {
         fs::create_dir_all(dir.join(name))?;
     }
@@ -191,6 +193,6 @@ fn from_suite(dir: &Path, mirror: &str, suite: &str) -> Result<PathBuf> {
     apt_get(&["source", "--download-only", "postgresql-18"])?;
     fs::read_dir(dir)?
         .filter_map(|entry| Some(entry.ok()?.path()))
-        .find(|path| file_name(path).ends_with(".orig.tar.bz2"))
-        .context("the source package has no upstream tarball")
+        .find(|path| file_name(path).ends_with(ending))
+        .with_context(|| format!("the source package has no {ending} file"))
 }

@@ -1,5 +1,7 @@
 //! `cargo xtask test`: builds the servers that the tests need, and runs the tests.
 
+mod conda;
+mod debian;
 mod packager;
 mod regress;
 mod released;
@@ -162,16 +164,7 @@ impl Suite<'_> {
             }
             Part::Prefixes => self.partial_series(),
             Part::Released => self.released(&plain()?),
-            Part::Conda => {
-                let mut tests = self.server_tests(&plain()?)?;
-                for major in 15..=18 {
-                    let server = format!("postgresql={major}");
-                    let packages =
-                        if major == 18 { &[&server, "pgvector"][..] } else { &[&*server] };
-                    tests.env(format!("TEST_CONDA_{major}"), self.conda(packages)?);
-                }
-                tests.args(["--ignored", "conda"]).show()
-            }
+            Part::Conda => self.conda_servers(&plain()?),
             Part::OldRust => self.old_rust(&plain()?),
             Part::Package => {
                 self.server_tests(&plain()?)?.args(["--ignored", "debian_package"]).show()
@@ -250,50 +243,5 @@ impl Suite<'_> {
         let mut cargo = self.cargo_test(builder, &builder.patched()?)?;
         cargo.args(["--features", watch, "--test", "server", "--", "--test-threads=3"]);
         Ok(cargo)
-    }
-
-    /// Builds what goes into a server with the version of Rust that the manifest names.
-    fn old_rust(&self, builder: &Builder) -> Result<()> {
-        let bin = self.conda(&["rust=1.85"])?.join("bin");
-        let mut cargo = Command::new(bin.join("cargo"));
-        cargo.current_dir(testbed::project_dir()).env("RUSTC", bin.join("rustc"));
-        cargo.env("CARGO_TARGET_DIR", testbed::target_dir().join("old-rust"));
-        cargo
-            .env("PG_CONFIG", builder.patched()?.join("bin/pg_config"))
-            .env("RUSTFLAGS", "-Clinker=cc");
-        cargo
-            .args([
-                "build",
-                "--locked",
-                "--profile=server",
-                "--package=pg_amapi",
-                "--package=pg_amapi_module",
-            ])
-            .show()
-    }
-
-    /// An environment with these packages of conda-forge's.
-    fn conda(&self, packages: &[&str]) -> Result<PathBuf> {
-        let dir = self.cache.dir(&format!("conda/{}", packages.join("-").replace('=', "-")))?;
-        let (prefix, complete) = (dir.join("env"), dir.join("complete"));
-        if !complete.exists() {
-            let mut create = Command::new(
-                which::which("micromamba").context("this part needs micromamba on PATH")?,
-            );
-            create
-                .args([
-                    "create",
-                    "--yes",
-                    "--override-channels",
-                    "--channel=conda-forge",
-                    "--prefix",
-                ])
-                .arg(&prefix);
-            self.cache
-                .log("conda")?
-                .step("installing conda-forge's binaries", create.args(packages))?;
-            fs::write(complete, "")?;
-        }
-        Ok(prefix)
     }
 }

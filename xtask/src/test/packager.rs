@@ -24,6 +24,7 @@ impl Suite<'_> {
             .arg(at("a packager's files"))
             .read()?;
         let (ours, tree) = (at("a packager's files").join(dist::NAME), at("tree"));
+        super::debian::check_recipe(self.cache, &ours)?;
         // dh_clean does this to a Debian source package.
         Command::new("find").arg(&ours).args(["-name", "*.orig", "-delete"]).read()?;
         let stock = builder.stock()?;

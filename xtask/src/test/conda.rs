@@ -1,0 +1,69 @@
+//! The parts that use conda-forge's binaries.
+
+use std::fs;
+use std::path::PathBuf;
+use std::process::Command;
+
+use anyhow::{Context, Result};
+use testbed::build::Builder;
+use testbed::process::Run;
+
+use super::Suite;
+
+impl Suite<'_> {
+    /// pgvector in our servers, and the module in every supported version.
+    pub fn conda_servers(&self, builder: &Builder) -> Result<()> {
+        let mut tests = self.server_tests(builder)?;
+        for major in 15..=18 {
+            let server = format!("postgresql={major}");
+            let packages = if major == 18 { &[&server, "pgvector"][..] } else { &[&*server] };
+            tests.env(format!("TEST_CONDA_{major}"), self.conda(packages)?);
+        }
+        tests.args(["--ignored", "conda"]).show()
+    }
+
+    /// Builds what goes into a server with the version of Rust that the manifest names.
+    pub fn old_rust(&self, builder: &Builder) -> Result<()> {
+        let bin = self.conda(&["rust=1.85"])?.join("bin");
+        let mut cargo = Command::new(bin.join("cargo"));
+        cargo.current_dir(testbed::project_dir()).env("RUSTC", bin.join("rustc"));
+        cargo.env("CARGO_TARGET_DIR", testbed::target_dir().join("old-rust"));
+        cargo
+            .env("PG_CONFIG", builder.patched()?.join("bin/pg_config"))
+            .env("RUSTFLAGS", "-Clinker=cc");
+        cargo
+            .args([
+                "build",
+                "--locked",
+                "--profile=server",
+                "--package=pg_amapi",
+                "--package=pg_amapi_module",
+            ])
+            .show()
+    }
+
+    /// An environment with these packages of conda-forge's.
+    fn conda(&self, packages: &[&str]) -> Result<PathBuf> {
+        let dir = self.cache.dir(&format!("conda/{}", packages.join("-").replace('=', "-")))?;
+        let (prefix, complete) = (dir.join("env"), dir.join("complete"));
+        if !complete.exists() {
+            let mut create = Command::new(
+                which::which("micromamba").context("this part needs micromamba on PATH")?,
+            );
+            create
+                .args([
+                    "create",
+                    "--yes",
+                    "--override-channels",
+                    "--channel=conda-forge",
+                    "--prefix",
+                ])
+                .arg(&prefix);
+            self.cache
+                .log("conda")?
+                .step("installing conda-forge's binaries", create.args(packages))?;
+            fs::write(complete, "")?;
+        }
+        Ok(prefix)
+    }
+}
