@@ -53,13 +53,13 @@ fn only_the_module_has_a_timer_and_only_once_it_keeps_memory() {
 fn another_allocator_or_tuning_is_left_alone_and_named() {
     packages::require(&Cache::open().unwrap(), &["libjemalloc2"]).unwrap();
     let tuned = "f|a MALLOC_* variable or GLIBC_TUNABLES already sets how much malloc keeps";
-    // With no huge pages reserved, glibc falls back to the data segment.
+    let mapped = "f|malloc does not use the data segment, as with glibc.malloc.hugetlb=2";
     for (name, value, row) in [
-        ("MALLOC_TRIM_THRESHOLD_", "131072", Some(tuned)),
-        ("GLIBC_TUNABLES", "glibc.malloc.arena_max=2:glibc.malloc.top_pad=131072", Some(tuned)),
-        ("GLIBC_TUNABLES", "glibc.malloc.hugetlb=2", None),
-        ("LD_PRELOAD", "libjemalloc.so.2", Some("f|malloc is not glibc's")),
-        ("MALLOC_ARENA_MAX", "2", Some("t|NULL")),
+        ("MALLOC_TRIM_THRESHOLD_", "131072", tuned),
+        ("GLIBC_TUNABLES", "glibc.malloc.arena_max=2:glibc.malloc.top_pad=131072", tuned),
+        ("GLIBC_TUNABLES", "glibc.malloc.hugetlb=2", mapped),
+        ("LD_PRELOAD", "libjemalloc.so.2", "f|malloc is not glibc's"),
+        ("MALLOC_ARENA_MAX", "2", "t|NULL"),
     ] {
         let kb = at_once(&servers(|it| it.env.push((name.into(), value.into()))), |server| {
             let db = &mut server.session();
@@ -69,7 +69,7 @@ fn another_allocator_or_tuning_is_left_alone_and_named() {
             if server.has_our_code() {
                 db.run("create extension pg_amapi");
                 let answer = db.ask(KEEP);
-                assert_eq!(answer, row.unwrap_or(&answer));
+                assert_eq!(answer, row);
                 assert_eq!(answer == "t|NULL", db.counter("keep_memory.pins") > 0, "{value}");
                 assert!(answer != "t|NULL" || faults <= 2.0, "{value}");
                 db.run("set pg_amapi.keep_memory = 0; drop extension pg_amapi");
