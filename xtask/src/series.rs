@@ -149,8 +149,9 @@ fn format(tree: &Path) -> Result<Vec<(String, String)>> {
         let file = Path::new(path).file_name().unwrap_or_default().to_string_lossy();
         let text = fs::read_to_string(path)?;
         let (before, rest) = text.split_once("\nFrom: ").context("a patch has no author")?;
-        let after = rest.split_once('\n').unwrap_or_default().1;
-        Ok((file.into(), format!("{before}\nFrom: {AUTHOR} <{ADDRESS}>\n{after}")))
+        // A long author is folded over several lines.
+        let (_, after) = rest.split_once("\nDate: ").context("a patch has no date")?;
+        Ok((file.into(), format!("{before}\nFrom: {AUTHOR} <{ADDRESS}>\nDate: {after}")))
     };
     paths.lines().map(patch).collect()
 }
