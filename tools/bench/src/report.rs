@@ -141,9 +141,10 @@ fn summary(results: &Results) -> Option<String> {
 fn servers(results: &Results) -> String {
     let rows = results.servers.iter().map(|server| {
         let faults = Mode::ALL.iter().filter_map(|&mode| {
-            let runs =
-                results.cells.iter().find(|cell| cell.mode == mode)?.runs_of(&server.name)?;
-            Some(format!("{:.0}", median(&runs.faults_per_transaction)))
+            let cells = results.cells.iter().filter(|cell| cell.mode == mode);
+            let runs = cells.filter_map(|cell| cell.runs_of(&server.name));
+            let most = runs.map(|runs| median(&runs.faults_per_transaction)).reduce(f64::max)?;
+            Some(format!("{most:.0}"))
         });
         let name = &*server.name;
         let own =
@@ -163,7 +164,7 @@ fn servers(results: &Results) -> String {
         "over stock",
         "over tuned stock",
         "over itself without the module",
-        "faults, simple / prepared",
+        "most faults, simple / prepared",
         &idle,
     ];
     table(header, rows)
