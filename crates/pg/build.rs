@@ -22,6 +22,7 @@ fn write_bindings(headers: &Headers) -> Result {
         .allowlist_file(format!(".*/(shim.h|{})", files.join("|")))
         .allowlist_type("SysCacheIdentifier")
         .allowlist_var("PG_VERSION_NUM")
+        .opaque_type("Port")
         .clang_arg("-Wno-ignored-attributes")
         .clang_args(headers.args())
         .use_core()

@@ -20,7 +20,6 @@
 #include "executor/executor.h"
 #include "fmgr.h"
 #include "funcapi.h"
-#include "libpq/libpq.h"
 #include "miscadmin.h"
 #include "nodes/execnodes.h"
 #include "optimizer/planner.h"
@@ -72,6 +71,15 @@
 
 extern SMgrRelation amapi_shim_storage(Relation relation);
 #endif
+
+/*
+ * Only PqCommMethods is wanted here.  Port would need the headers of Kerberos
+ * and OpenSSL, which packages of the server's headers may not bring, so it is
+ * read without them and bound as an opaque type.  Keep this include last.
+ */
+#undef ENABLE_GSS
+#undef USE_OPENSSL
+#include "libpq/libpq.h"
 
 static const int AMAPI_SHIM_DATATYPE_MISMATCH = ERRCODE_DATATYPE_MISMATCH;
 static const int AMAPI_SHIM_NOT_IN_PREREQUISITE_STATE = ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE;
