@@ -43,6 +43,10 @@ close(int file)
 	return syscall(SYS_close, file);
 }
 
+/* A server that meson built calls them by these names */
+off_t		lseek64(int, off_t, int) __attribute__((alias("lseek")));
+int			open64(const char *, int,...) __attribute__((alias("open")));
+
 PG_FUNCTION_INFO_V1(file_calls);
 Datum
 file_calls(PG_FUNCTION_ARGS)
