@@ -73,6 +73,8 @@ fn another_allocator_or_tuning_is_left_alone_and_named() {
                 assert_eq!(answer == "t|NULL", db.counter("keep_memory.pins") > 0, "{value}");
                 assert!(answer != "t|NULL" || faults <= 2.0, "{value}");
                 db.run("set pg_amapi.keep_memory = 0; drop extension pg_amapi");
+                // The memory may go back just after that answer is sent.
+                db.run("select");
             }
             db.private_kb()
         });
