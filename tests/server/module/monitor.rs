@@ -111,10 +111,9 @@ fn rows_are_used_again_and_totals_miss_nothing() {
         };
         within(30, || testbed::kernel::process(pid).is_err());
     }
-    assert!(
-        total(admin, "remember_sizes.misses") >= sessions
-            || !crate::harness::has_patch("remember_sizes")
-    );
+    if crate::harness::has_patch("remember_sizes") {
+        assert!(total(admin, "remember_sizes.misses") >= sessions);
+    }
     assert!(total(admin, "page_faults") > 100 * sessions);
 }
 
