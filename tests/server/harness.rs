@@ -88,11 +88,13 @@ impl Build {
         configure(&mut cluster);
         let mut server = Server { build: self, cluster };
         if cfg!(feature = "test-valgrind") && server.has_our_code() {
-            let suppressions = given("TEST_SOURCE").join("src/tools/valgrind.supp");
+            let postgres = given("TEST_SOURCE").join("src/tools/valgrind.supp");
+            let ours = server.write("valgrind.supp", include_bytes!("valgrind.supp")).unwrap();
             server.wrapper = vec![
                 "valgrind".into(),
                 "--quiet".into(),
-                format!("--suppressions={}", suppressions.display()),
+                format!("--suppressions={}", postgres.display()),
+                format!("--suppressions={}", ours.display()),
                 format!("--error-markers={VALGRIND_ERROR}"),
             ];
         }
