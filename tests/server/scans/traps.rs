@@ -83,6 +83,23 @@ fn an_open_cursor_holds_every_relation_even_once_it_is_exhausted() {
 }
 
 #[test]
+fn an_index_that_is_being_rebuilt_is_refused() {
+    let results = alike(&[], |_, db| {
+        // The planner would refuse the index too, so the function's plan is made beforehand.
+        db.run(
+            "create function peek(int) returns int immutable language plpgsql set search_path = public as $$ begin
+                 if current_setting('test.peek', true) = 'on' then perform from t where peek(a) = -1; end if;
+                 return $1;
+             end $$;
+             create index on t (peek(a))",
+        );
+        db.run("set test.peek = on; select peek(0)");
+        answers(db, &["reindex index t5_peek_idx"])
+    });
+    assert_eq!(results, ["0A000: cannot access index \"t5_peek_idx\" while it is being reindexed"]);
+}
+
+#[test]
 fn where_current_of_finds_the_row() {
     let results = alike(&[], |_, db| {
         answers(
