@@ -31,6 +31,9 @@ create function seed_server() returns void as 'observer' language c;
 create function set_next_oid(oid) returns void as 'observer' language c;
 create function limit_file_size(bytes bigint) returns void as 'observer' language c;
 
+create function counting_handler(internal) returns table_am_handler as 'table_am' language c;
+create function counted_calls() returns text as 'table_am' language c;
+
 create function am(name) returns oid return (select oid from pg_am where amname = $1);
 
 create extension bloom;

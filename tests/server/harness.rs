@@ -12,8 +12,8 @@ use testbed::cluster::Cluster;
 use testbed::{c_module, kernel};
 
 /// The test modules, compiled once against stock's headers.
-static MODULES: LazyLock<[(&str, Vec<u8>); 5]> = LazyLock::new(|| {
-    ["conformance", "extension", "neighbour", "observer", "stress"].map(|name| {
+static MODULES: LazyLock<[(&str, Vec<u8>); 6]> = LazyLock::new(|| {
+    ["conformance", "extension", "neighbour", "observer", "stress", "table_am"].map(|name| {
         (name, c_module::compile(&Build::Stock.prefix(), &format!("tests/c/{name}.c")).unwrap())
     })
 });

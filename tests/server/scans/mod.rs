@@ -4,6 +4,7 @@ mod concurrent;
 mod differential;
 mod generate;
 mod observers;
+mod siblings;
 mod traps;
 
 use crate::harness::{Build, Server, Session};

@@ -56,6 +56,25 @@ fn auto_explain_and_pg_stat_statements_report_the_same() {
 }
 
 #[test]
+fn another_table_access_method_gets_every_call() {
+    let results = alike(&[], |server, db| {
+        // The heap's index build refuses any other handler, so that is changed afterwards.
+        db.run(
+            "create access method counting type table handler heap_tableam_handler;
+             alter table t15 set access method counting;
+             update pg_am set amhandler = 'counting_handler' where amname = 'counting'",
+        );
+        db.run(QUERIES[0]);
+        let db = &mut server.session();
+        let counted = format!("{}; select counted_calls()", QUERIES[0]);
+        let bitmaps = "set enable_bitmapscan = on; set enable_indexscan = off";
+        answers(db, &[&counted, &counted, bitmaps, &counted])
+    });
+    let calls = [0, 1, 3].map(|index| results[index].lines().last().unwrap());
+    assert_eq!(calls, ["1 1 0", "1 1 0", "2 0 1"]);
+}
+
+#[test]
 fn foreign_and_parallel_siblings_give_the_same_rows() {
     let results = alike(&[], |server, db| {
         db.run(&format!(

@@ -59,6 +59,24 @@ fn a_cursor_outlives_the_privileges_and_functions_that_it_began_with() {
 }
 
 #[test]
+fn a_cursor_outlives_a_function_of_its_recheck() {
+    let results = alike(&[], |_, db| {
+        db.run(
+            "create function mine(int) returns int language internal stable as 'int4abs';
+             drop index t_a_idx; create index on t using hash (a); select from t where a = 0",
+        );
+        answers(
+            db,
+            &[
+                "begin; declare c no scroll cursor for select a from t where a = mine(1500)",
+                "drop function mine; fetch c",
+            ],
+        )
+    });
+    assert_eq!(results[1], "1500");
+}
+
+#[test]
 fn an_open_cursor_holds_every_relation_even_once_it_is_exhausted() {
     let results = alike(&[], |_, db| {
         let mut results = Vec::new();

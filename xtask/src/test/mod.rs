@@ -25,7 +25,8 @@ use testbed::series::{self, Selection};
 const CONFORMANCE: &[&str] =
     &["binary::", "catalog::", "conformance::", "extensions::", "module::"];
 /// And those that a build with the whole series must pass too.
-const FAST_PATHS: &[&str] = &["lookups::", "scans::concurrent", "scans::traps", "sizes::"];
+const FAST_PATHS: &[&str] =
+    &["lookups::", "scans::concurrent", "scans::siblings", "scans::traps", "sizes::"];
 const CHECKED: &[&str] = &[
     "--enable-cassert",
     "--enable-tap-tests",
