@@ -247,6 +247,14 @@ impl Session {
         self.number(&format!("select value from pg_amapi_stats where name = '{name}'"))
     }
 
+    /// How much `sql` adds to each of these counters.
+    #[track_caller]
+    pub fn counted<const N: usize>(&mut self, names: [&str; N], sql: &str) -> [u64; N] {
+        let before = names.map(|name| self.counter(name));
+        self.run(sql);
+        std::array::from_fn(|index| self.counter(names[index]) - before[index])
+    }
+
     /// Sets what `moody_handler` does.
     pub fn mood(&mut self, mode: &str, argument: &str) {
         self.run(&format!("set test.mode = '{mode}'; set test.argument = '{argument}'"));

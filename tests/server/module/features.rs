@@ -121,9 +121,8 @@ fn counters_count() {
     let server = Build::Patched.start();
     let db = &mut server.session();
     db.run("create extension pg_amapi; select am('moody')");
-    let before = db.counter("share_routines.invalidations");
-    db.run("select churn(am('moody'), 3, true)");
-    assert_eq!(db.counter("share_routines.invalidations"), before + 3);
+    let churn = "select churn(am('moody'), 3, true)";
+    assert_eq!(db.counted(["share_routines.invalidations"], churn), [3]);
 }
 
 #[test]

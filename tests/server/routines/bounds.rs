@@ -121,10 +121,7 @@ fn a_lookup_succeeds_though_the_table_and_the_shared_pages_cannot_grow() {
          select pg_describe_object('pg_am'::regclass, oid, 0), find_handler(amhandler) {MANY}"
     ));
     let refusals = ["share_routines.refused_fills", "share_routines.refused_structs"];
-    let before = refusals.map(|name| db.counter(name));
-    db.run(&format!("select starve(min(oid), max(oid), true) {MANY}"));
-    for (name, before) in refusals.into_iter().zip(before) {
-        assert!(db.counter(name) > before + 1000, "{name}");
-    }
+    let added = db.counted(refusals, &format!("select starve(min(oid), max(oid), true) {MANY}"));
+    assert!(added.iter().all(|&count| count > 1000), "{refusals:?}: {added:?}");
     db.expect(&format!("select {RIGHT}, bool_and(one_pointer(oid, amhandler)) {MANY}"), "2000|t");
 }

@@ -64,6 +64,7 @@ fn another_table_access_method_gets_every_call() {
              alter table t15 set access method counting;
              update pg_am set amhandler = 'counting_handler' where amname = 'counting'",
         );
+        // `alike` looks for lazy scans in this session, but only a new one gets the handler.
         db.run(QUERIES[0]);
         let db = &mut server.session();
         let counted = format!("{}; select counted_calls()", QUERIES[0]);

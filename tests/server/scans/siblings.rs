@@ -35,9 +35,8 @@ fn the_documented_exceptions_are_not_lazy() {
         (format!("select * {lookup}"), format!("select t {lookup}")),
     ] {
         let deferred = [&lazy, &exception].map(|sql| {
-            let before = db.counter("lazy_scans.deferred");
-            db.run(&format!("begin; set local max_parallel_workers = 0; {sql}; rollback"));
-            db.counter("lazy_scans.deferred") - before
+            let sql = format!("begin; set local max_parallel_workers = 0; {sql}; rollback");
+            db.counted(["lazy_scans.deferred"], &sql)[0]
         });
         assert_eq!(deferred, [19, 0], "{lazy}\n{exception}");
     }

@@ -63,8 +63,10 @@ fn a_cursor_outlives_a_function_of_its_recheck() {
     let results = alike(&[], |_, db| {
         db.run(
             "create function mine(int) returns int language internal stable as 'int4abs';
-             drop index t_a_idx; create index on t using hash (a); select from t where a = 0",
+             drop index t_a_idx; create index on t using hash (a)",
         );
+        // Without the function, these scans are lazy, as `alike` requires of some.
+        db.run("select from t where a = 0");
         answers(
             db,
             &[
@@ -158,10 +160,7 @@ fn the_counters_show_what_was_saved_and_the_setting_turns_it_off() {
     let db = &mut server.session();
     let mut counted = |setting: &str, sql: &str| {
         db.run(setting);
-        let names = ["deferred", "built", "ended_early"].map(|name| format!("lazy_scans.{name}"));
-        let before = names.each_ref().map(|name| db.counter(name));
-        db.run(sql);
-        [0, 1, 2].map(|index| db.counter(&names[index]) - before[index])
+        db.counted(["lazy_scans.deferred", "lazy_scans.built", "lazy_scans.ended_early"], sql)
     };
     // The first of the siblings is stock's.
     let lookup = "select * from t where a = 1500";
