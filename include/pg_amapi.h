@@ -157,6 +157,10 @@ Relation pg_amapi_lookups_relation(Oid oid);
 
 /*
  For the patches: the relcache has this entry for this OID. Returns the entry.
+
+ # Safety
+
+ pg_amapi_lookups_forget is called before that changes.
  */
 Relation pg_amapi_lookups_remember(Oid oid, Relation relation);
 
@@ -168,12 +172,20 @@ void pg_amapi_lookups_forget(Oid oid);
 /*
  For the patches: adjusts the description of a table that is keyed by LOCKTAG or LOCALLOCKTAG,
  and returns the flags to create it with.
+
+ # Safety
+
+ `table` has its key size set. The rest may be uninitialized.
  */
 int pg_amapi_lookups_lock_table(HASHCTL *table, int flags);
 
 /*
  For the patches: sets `*first` and `*end` to the part of a fast-path group in which `relation` is
  or would go, and returns how many slots outside that part are in use.
+
+ # Safety
+
+ `relations` is a group's 16 slots, and the caller holds the lock on them.
  */
 int pg_amapi_lookups_slots(uint64_t modes,
                            const Oid *relations,
@@ -185,6 +197,10 @@ int pg_amapi_lookups_slots(uint64_t modes,
  The routine struct that a handler function gives. A built-in handler needs no catalog access.
 
  The result is usually shared and read-only. pfree() accepts it either way.
+
+ # Safety
+
+ `amhandler` is no function, or one that returns index_am_handler.
  */
 IndexAmRoutine *GetIndexAmRoutine(Oid amhandler);
 
@@ -212,11 +228,19 @@ StrategyNumber IndexAmTranslateCompareType(CompareType cmptype,
 
 /*
  The SQL function amvalidate(oid).
+
+ # Safety
+
+ fmgr is the caller.
  */
 Datum amvalidate(FunctionCallInfo fcinfo);
 
 /*
  For the patches: the struct for rd_indam, either shared or a copy in `context`.
+
+ # Safety
+
+ As for GetIndexAmRoutine, and the context is live.
  */
 IndexAmRoutine *pg_amapi_relcache_routine(Oid amhandler, MemoryContext context);
 
@@ -227,6 +251,10 @@ void pg_amapi_chunk_free(void *_pointer);
 
 /*
  For the patches: repalloc() of a shared struct, which gives a copy in TopMemoryContext.
+
+ # Safety
+
+ `pointer` is a shared struct.
  */
 void *pg_amapi_chunk_realloc(void *pointer, size_t size, int flags);
 
@@ -251,13 +279,29 @@ struct PgAmapiTableStatus pg_amapi_table_status(void);
 struct PgAmapiAmStatus pg_amapi_am_status(Oid amoid, Oid amhandler);
 
 /*
- For the patches: ExecInitNode for a child of an Append or MergeAppend. `*siblings` is NULL for
- the first child, and is left alone between them.
+ For the patches: ExecInitNode for a child of an Append or MergeAppend. Since 0.3.0.
+
+ # Safety
+
+ As for ExecInitNode. `*siblings` is NULL for the first child, and is left alone between them.
+ */
+PlanState *pg_amapi_scans_start(Plan *plan, PlanState *parent, int eflags, void **siblings);
+
+/*
+ For the patches of release 0.2.0, which do not say whether the parent is a MergeAppend.
+
+ # Safety
+
+ As for pg_amapi_scans_start.
  */
 PlanState *pg_amapi_scans_init(Plan *plan, EState *estate, int eflags, void **siblings);
 
 /*
  For the patches: a scan that was begun for this node and stands on its first entry, or NULL.
+
+ # Safety
+
+ The node is an index scan's or an index-only scan's.
  */
 IndexScanDesc pg_amapi_scans_resume(ScanState *node);
 
@@ -268,21 +312,37 @@ size_t pg_amapi_sizes_space(void);
 
 /*
  For the patches: initializes those bytes.
+
+ # Safety
+
+ They follow `*file`.
  */
 void pg_amapi_sizes_forget(SMgrRelation file);
 
 /*
  For the patches: a file was extended, truncated, created or removed, or may have been in part.
+
+ # Safety
+
+ The pointer is valid.
  */
 void pg_amapi_sizes_changed(const RelFileLocator *file);
 
 /*
  For the patches: RelationGetNumberOfBlocks, for an estimate.
+
+ # Safety
+
+ The relation is open and has storage, and the server has the patch `remember_sizes`.
  */
 BlockNumber pg_amapi_sizes_blocks(Relation relation);
 
 /*
  For the patches: sets the library up, before the preloaded libraries.
+
+ # Safety
+
+ It is called once, while libraries are preloaded.
  */
 void pg_amapi_init(void);
 

@@ -19,6 +19,10 @@ fn counter(index: usize) -> Option<&'static Counter> {
 }
 
 /// For the patches: sets the library up, before the preloaded libraries.
+///
+/// # Safety
+///
+/// It is called once, while libraries are preloaded.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn pg_amapi_init() {
     FEATURES.iter().for_each(|(_, start)| start());
@@ -31,7 +35,7 @@ pub unsafe extern "C" fn pg_amapi_init() {
 }
 
 /// The module may provide a feature whose patch is missing, so the prefix is reserved only now.
-unsafe extern "C" fn after_preloading() {
+extern "C" fn after_preloading() {
     if let Some(next) = NEXT_SHMEM_REQUEST.get() {
         // SAFETY: It was the hook before us.
         unsafe { next() }

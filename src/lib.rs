@@ -1,11 +1,10 @@
 //! A replacement for PostgreSQL 18's `amapi.c`, and the logic behind the optional patches.
 //!
 //! Each directory is a feature: `feature.rs` declares it, and `exports.rs` is its part of the C ABI.
-//! The crate `pg` has the rules for calling the server, which are every export's safety contract.
+//! The crate `pg` has the rules for calling the server, which are part of every export's contract.
 
 // The `server` profile aborts on panic. Other profiles unwind, which needs std.
 #![cfg_attr(panic = "abort", no_std)]
-#![allow(clippy::missing_safety_doc)]
 
 mod exports;
 mod keep;

@@ -9,6 +9,8 @@ CARGO_TARGET_DIR ?= ../../target
 export PG_CONFIG CARGO_TARGET_DIR DESTDIR PACKAGE_DIR
 
 vendored = ../../vendor/config.toml
+assertions = $$(grep -q '^\#define USE_ASSERT_CHECKING' "$$("$$PG_CONFIG" --includedir-server)/pg_config.h" && \
+	echo --config ../../.cargo/assertions.toml)
 built = "$$CARGO_TARGET_DIR/server/libpg_amapi_module.so"
 pkglibdir = "$$DESTDIR$$("$$PG_CONFIG" --pkglibdir)"
 extensiondir = "$$DESTDIR$$("$$PG_CONFIG" --sharedir)/extension"
@@ -17,7 +19,7 @@ data = pg_amapi.control pg_amapi--1.0.sql pg_amapi--1.0--1.1.sql
 .PHONY: all package install install-built uninstall check-server
 
 all: check-server
-	+$(CARGO) build --locked --profile server $(if $(wildcard $(vendored)),--config $(vendored))
+	+$(CARGO) build --locked --profile server $(if $(wildcard $(vendored)),--config $(vendored)) $(assertions)
 
 # A Debian package and a plain archive, in PACKAGE_DIR.
 package: all

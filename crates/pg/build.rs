@@ -5,6 +5,9 @@ use pg_amapi_headers::{Headers, Result, out_dir};
 fn main() {
     pg_amapi_headers::build(15..=18, |headers| {
         write_bindings(headers)?;
+        if headers.major()? == 18 {
+            println!("cargo::rustc-cfg=pg18");
+        }
         println!("cargo::rerun-if-changed=src/shim.c");
         let version = concat!('"', env!("CARGO_PKG_VERSION"), '"');
         Ok(headers.cc().file("src/shim.c").define("VERSION", version).try_compile("pg_shim")?)

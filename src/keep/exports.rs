@@ -8,33 +8,33 @@ use pg_amapi_keep as keep;
 
 /// For the patches: the minContextSize for the "index info" of an index with this many columns.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn pg_amapi_keep_index_block(columns: c_int) -> usize {
+pub extern "C" fn pg_amapi_keep_index_block(columns: c_int) -> usize {
     keep::first_index_block(columns)
 }
 
 /// For the patches: a query is about to be planned or started.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn pg_amapi_keep_begin() {
+pub extern "C" fn pg_amapi_keep_begin() {
     keep::begin();
 }
 
 /// For the patches: memory is about to be freed, of which `size` is known.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn pg_amapi_keep_peak(size: usize) {
+pub extern "C" fn pg_amapi_keep_peak(size: usize) {
     keep::peak(size);
 }
 
 /// For the patches: gives back the memory that is due. Returns `timeout`, in milliseconds or -1
 /// for none, or less if it must be called again sooner.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn pg_amapi_keep_poll(timeout: c_long) -> c_long {
+pub extern "C" fn pg_amapi_keep_poll(timeout: c_long) -> c_long {
     // As unsigned, -1 is the longest.
     keep::tend().map_or(timeout, |due| due.min(timeout as u64) as c_long)
 }
 
 /// This process's kept and released memory.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn pg_amapi_memory_status() -> PgAmapiMemoryStatus {
+pub extern "C" fn pg_amapi_memory_status() -> PgAmapiMemoryStatus {
     keep::status()
 }
 

@@ -1,42 +1,87 @@
 //! The C ABI. cbindgen copies these comments into the header.
 
-use core::ffi::c_int;
+use core::ffi::{c_int, c_void};
 
-use pg::sys::{HASHCTL, Oid, Relation};
+use pg::sys::{self, HASHCTL, LOCALLOCKTAG, LOCKTAG, Oid, Relation};
 
-use super::feature::FAST_LOOKUPS;
+use super::feature::{FAST_LOOKUPS, LOCK_TABLES};
 use super::{locks, relations};
 
 /// For the patches: the relcache's entry for this OID if it is at hand, else NULL.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn pg_amapi_lookups_relation(oid: Oid) -> Relation {
-    relations::find(oid)
+pub extern "C" fn pg_amapi_lookups_relation(oid: Oid) -> Relation {
+    // SAFETY: Whoever remembered the entry promised to forget it before it goes.
+    relations::find(oid, |relation| unsafe { (*relation).rd_id })
 }
 
 /// For the patches: the relcache has this entry for this OID. Returns the entry.
+///
+/// # Safety
+///
+/// pg_amapi_lookups_forget is called before that changes.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn pg_amapi_lookups_remember(oid: Oid, relation: Relation) -> Relation {
-    // SAFETY: The patch calls the next function wherever an entry changes.
-    unsafe { relations::remember(oid, relation) };
+    // SAFETY: The caller's promise.
+    debug_assert!(unsafe { (*relation).rd_id } == oid);
+    relations::remember(oid, relation);
     relation
 }
 
 /// For the patches: the relcache's entry for this OID is about to be replaced or removed.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn pg_amapi_lookups_forget(oid: Oid) {
+pub extern "C" fn pg_amapi_lookups_forget(oid: Oid) {
     relations::forget(oid);
 }
 
 /// For the patches: adjusts the description of a table that is keyed by LOCKTAG or LOCALLOCKTAG,
 /// and returns the flags to create it with.
+///
+/// # Safety
+///
+/// `table` has its key size set. The rest may be uninitialized.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn pg_amapi_lookups_lock_table(table: *mut HASHCTL, flags: c_int) -> c_int {
-    // SAFETY: The caller has set the key size.
-    unsafe { locks::choose(table, flags as u32) as c_int }
+    const SHARED: usize = size_of::<LOCKTAG>();
+    const LOCAL: usize = size_of::<LOCALLOCKTAG>();
+    // SAFETY: The caller's promise.
+    unsafe {
+        ((*table).hash, (*table).match_) = match (*table).keysize {
+            _ if !FAST_LOOKUPS.is_on() => return flags,
+            SHARED => (Some(hash::<{ SHARED / 4 }> as _), Some(compare::<{ SHARED / 4 }> as _)),
+            LOCAL => (Some(hash::<{ LOCAL / 4 }> as _), Some(compare::<{ LOCAL / 4 }> as _)),
+            _ => return flags,
+        };
+    }
+    LOCK_TABLES.add(1);
+    (flags as u32 & !sys::HASH_BLOBS | sys::HASH_FUNCTION | sys::HASH_COMPARE) as c_int
+}
+
+/// # Safety
+///
+/// `key` is a lock's tag of so many words, which is aligned and has no padding.
+unsafe extern "C" fn hash<const WORDS: usize>(key: *const c_void, _: usize) -> u32 {
+    // SAFETY: The caller's promise.
+    locks::hash(unsafe { &*key.cast::<[u32; WORDS]>() })
+}
+
+/// # Safety
+///
+/// As for [`hash`].
+unsafe extern "C" fn compare<const WORDS: usize>(
+    a: *const c_void,
+    b: *const c_void,
+    _: usize,
+) -> c_int {
+    // SAFETY: The caller's promise.
+    unsafe { c_int::from(*a.cast::<[u32; WORDS]>() != *b.cast::<[u32; WORDS]>()) }
 }
 
 /// For the patches: sets `*first` and `*end` to the part of a fast-path group in which `relation` is
 /// or would go, and returns how many slots outside that part are in use.
+///
+/// # Safety
+///
+/// `relations` is a group's 16 slots, and the caller holds the lock on them.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn pg_amapi_lookups_slots(
     modes: u64,
@@ -45,7 +90,7 @@ pub unsafe extern "C" fn pg_amapi_lookups_slots(
     first: *mut u32,
     end: *mut u32,
 ) -> c_int {
-    // SAFETY: A group has 16 slots, and the caller holds the lock on them.
+    // SAFETY: The caller's promise.
     unsafe {
         let (part, others) = match FAST_LOOKUPS.is_on() {
             true => locks::slots(modes, &*relations.cast(), relation),

@@ -1,5 +1,8 @@
 //! Quicker ways to find a relation in the relcache, and a lock in the lock tables.
 
+#![deny(unsafe_code)]
+
+#[allow(unsafe_code)]
 mod exports;
 mod feature;
 mod locks;

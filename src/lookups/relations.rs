@@ -1,4 +1,4 @@
-//! A direct-mapped table in front of the relcache's hash table.
+//! A direct-mapped table in front of the relcache's hash table. It never looks inside an entry.
 
 use core::ptr::null_mut;
 
@@ -7,9 +7,7 @@ use pg::sys::{Oid, Relation};
 
 use super::feature::{FAST_LOOKUPS, RELATION_HITS, RELATION_MISSES};
 
-/// # Invariants
-///
-/// A slot is null, or has an entry that is in the relcache now.
+/// Each is null, or an entry that was remembered and has not been forgotten since.
 static SLOTS: [Local<Relation>; 2048] = [const { Local::new(null_mut()) }; 2048];
 
 /// Partitions' OIDs come at regular intervals, which the golden ratio spreads evenly.
@@ -17,21 +15,18 @@ fn slot(oid: Oid) -> &'static Local<Relation> {
     &SLOTS[(oid.wrapping_mul(0x9E37_79B9) >> (u32::BITS - SLOTS.len().ilog2())) as usize]
 }
 
+/// The entry for `oid` or null. `oid_of` is called only with an entry of the table.
 #[inline]
-pub fn find(oid: Oid) -> Relation {
+pub fn find(oid: Oid, oid_of: impl FnOnce(Relation) -> Oid) -> Relation {
     let relation = slot(oid).get();
-    // SAFETY: The invariant.
-    if relation.is_null() || unsafe { (*relation).rd_id } != oid || !FAST_LOOKUPS.is_on() {
+    if relation.is_null() || oid_of(relation) != oid || !FAST_LOOKUPS.is_on() {
         return null_mut();
     }
     RELATION_HITS.add(1);
     relation
 }
 
-/// # Safety
-///
-/// `relation` is the relcache's entry for `oid`, and `forget` is called before that changes.
-pub unsafe fn remember(oid: Oid, relation: Relation) {
+pub fn remember(oid: Oid, relation: Relation) {
     if FAST_LOOKUPS.is_on() {
         RELATION_MISSES.add(1);
         slot(oid).set(relation);

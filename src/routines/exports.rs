@@ -9,26 +9,32 @@ use pg::sys::{
     CompareType, Datum, FunctionCallInfo, IndexAmRoutine, MemoryContext, Oid, StrategyNumber,
 };
 
+use super::handler::Handler;
 use super::{callbacks, lookup, shared, status};
 
 /// The routine struct that a handler function gives. A built-in handler needs no catalog access.
 ///
 /// The result is usually shared and read-only. pfree() accepts it either way.
+///
+/// # Safety
+///
+/// `amhandler` is no function, or one that returns index_am_handler.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn GetIndexAmRoutine(amhandler: Oid) -> *mut IndexAmRoutine {
-    lookup::by_handler(amhandler)
+    // SAFETY: The caller's promise.
+    lookup::by_handler(unsafe { Handler::new(amhandler) })
 }
 
 /// The same by access method. If that is no index access method with a handler, the result is
 /// NULL with `noerror` and an error without.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn GetIndexAmRoutineByAmId(amoid: Oid, noerror: bool) -> *mut IndexAmRoutine {
+pub extern "C" fn GetIndexAmRoutineByAmId(amoid: Oid, noerror: bool) -> *mut IndexAmRoutine {
     lookup::by_am(amoid, noerror)
 }
 
 /// What a strategy number means. If nothing, COMPARE_INVALID with `missing_ok`, or else an error.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn IndexAmTranslateStrategy(
+pub extern "C" fn IndexAmTranslateStrategy(
     strategy: StrategyNumber,
     amoid: Oid,
     opfamily: Oid,
@@ -39,7 +45,7 @@ pub unsafe extern "C" fn IndexAmTranslateStrategy(
 
 /// The strategy for a compare type. If none, InvalidStrategy with `missing_ok`, or else an error.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn IndexAmTranslateCompareType(
+pub extern "C" fn IndexAmTranslateCompareType(
     cmptype: CompareType,
     amoid: Oid,
     opfamily: Oid,
@@ -49,46 +55,58 @@ pub unsafe extern "C" fn IndexAmTranslateCompareType(
 }
 
 /// The SQL function amvalidate(oid).
+///
+/// # Safety
+///
+/// fmgr is the caller.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn amvalidate(fcinfo: FunctionCallInfo) -> Datum {
-    // SAFETY: fmgr is the caller.
+    // SAFETY: The caller's promise.
     callbacks::validate(unsafe { Call::new(fcinfo) }.oid(0)).into()
 }
 
 /// For the patches: the struct for rd_indam, either shared or a copy in `context`.
+///
+/// # Safety
+///
+/// As for GetIndexAmRoutine, and the context is live.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn pg_amapi_relcache_routine(
     amhandler: Oid,
     context: MemoryContext,
 ) -> *mut IndexAmRoutine {
-    // SAFETY: The context is valid.
-    unsafe { lookup::for_relcache(amhandler, context) }
+    // SAFETY: The caller's promise.
+    unsafe { lookup::for_relcache(Handler::new(amhandler), context) }
 }
 
 /// For the patches: pfree() of a shared struct, which does nothing.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn pg_amapi_chunk_free(_pointer: *mut c_void) {}
+pub extern "C" fn pg_amapi_chunk_free(_pointer: *mut c_void) {}
 
 /// For the patches: repalloc() of a shared struct, which gives a copy in TopMemoryContext.
+///
+/// # Safety
+///
+/// `pointer` is a shared struct.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn pg_amapi_chunk_realloc(
     pointer: *mut c_void,
     size: usize,
     flags: c_int,
 ) -> *mut c_void {
-    // SAFETY: mcxt.c found our method ID before the pointer.
+    // SAFETY: The caller's promise.
     unsafe { shared::realloc(pointer, size, flags) }
 }
 
 /// For the patches: GetMemoryChunkContext() of a shared struct, which is TopMemoryContext.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn pg_amapi_chunk_context(_pointer: *mut c_void) -> MemoryContext {
+pub extern "C" fn pg_amapi_chunk_context(_pointer: *mut c_void) -> MemoryContext {
     memory::top()
 }
 
 /// For the patches: GetMemoryChunkSpace() of a shared struct.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn pg_amapi_chunk_space(_pointer: *mut c_void) -> usize {
+pub extern "C" fn pg_amapi_chunk_space(_pointer: *mut c_void) -> usize {
     shared::CHUNK_SIZE
 }
 

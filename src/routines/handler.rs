@@ -10,6 +10,29 @@ use super::routine::Routine;
 static RUNNING: Local<bool> = Local::new(false);
 static SCRATCH: Local<MemoryContext> = Local::new(ptr::null_mut());
 
+/// The OID of an index access method's handler.
+///
+/// # Invariants
+///
+/// If there is such a function, it takes no argument that it reads, and returns null or a node.
+#[derive(Clone, Copy)]
+pub struct Handler(Oid);
+
+impl Handler {
+    /// # Safety
+    ///
+    /// The invariant holds, as it does for a function that returns `index_am_handler`.
+    #[inline]
+    pub unsafe fn new(oid: Oid) -> Self {
+        Self(oid)
+    }
+
+    #[inline]
+    pub fn oid(self) -> Oid {
+        self.0
+    }
+}
+
 /// Whether a handler is on the stack.
 #[inline]
 pub fn is_running() -> bool {
@@ -18,9 +41,9 @@ pub fn is_running() -> bool {
 
 /// What `handler` answers now. Its own struct may be static, so we never free that: the handler
 /// runs in a scratch context, which we reset instead.
-pub fn call(handler: Oid) -> Routine {
+pub fn call(Handler(handler): Handler) -> Routine {
     if is_running() {
-        // SAFETY: fmgr checks the OID, and the datum is a handler's. The outermost call cleans up.
+        // SAFETY: The handler's invariant, and fmgr checks the OID. The outermost call cleans up.
         return unsafe { read_answer(handler, sys::OidFunctionCall0Coll(handler, 0)) };
     }
 

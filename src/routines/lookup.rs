@@ -6,6 +6,7 @@ use pg::memory;
 use pg::sys::{IndexAmRoutine, MemoryContext, Oid};
 
 use super::feature::SHARE_ROUTINES;
+use super::handler::Handler;
 use super::routine::Routine;
 use super::{built_in, catalog, handler, shared};
 
@@ -28,11 +29,12 @@ fn by_am_through_table(amoid: Oid, noerror: bool) -> *mut IndexAmRoutine {
     } else {
         catalog::HANDLERS.get(amoid).or_else(|| catalog::fill(amoid, noerror))
     };
-    handler.map_or(ptr::null_mut(), by_handler)
+    // SAFETY: It is from `pg_am`, where an index access method's returns `index_am_handler`.
+    handler.map_or(ptr::null_mut(), |oid| by_handler(unsafe { Handler::new(oid) }))
 }
 
 /// The struct for a handler. Another handler that asks gets a copy, which it may edit and return.
-pub fn by_handler(handler: Oid) -> *mut IndexAmRoutine {
+pub fn by_handler(handler: Handler) -> *mut IndexAmRoutine {
     // SAFETY: The current context is live.
     unsafe { resolve(handler, handler::is_running(), memory::current()) }
 }
@@ -42,7 +44,7 @@ pub fn by_handler(handler: Oid) -> *mut IndexAmRoutine {
 /// # Safety
 ///
 /// `context` is a live memory context.
-pub unsafe fn for_relcache(handler: Oid, context: MemoryContext) -> *mut IndexAmRoutine {
+pub unsafe fn for_relcache(handler: Handler, context: MemoryContext) -> *mut IndexAmRoutine {
     // SAFETY: The caller's promise is the same.
     unsafe { resolve(handler, false, context) }
 }
@@ -51,7 +53,8 @@ pub unsafe fn for_relcache(handler: Oid, context: MemoryContext) -> *mut IndexAm
 pub fn prefill() {
     if SHARE_ROUTINES.is_on() {
         for handler in built_in::HANDLERS {
-            share(handler, &handler::call(handler));
+            // SAFETY: These are the server's own.
+            share(handler, &handler::call(unsafe { Handler::new(handler) }));
         }
     }
 }
@@ -61,13 +64,13 @@ pub fn prefill() {
 /// # Safety
 ///
 /// `context` is a live memory context.
-unsafe fn resolve(handler: Oid, private: bool, context: MemoryContext) -> *mut IndexAmRoutine {
+unsafe fn resolve(handler: Handler, private: bool, context: MemoryContext) -> *mut IndexAmRoutine {
     let answer;
-    let (routine, shared) = match built_in::of_handler(handler) {
+    let (routine, shared) = match built_in::of_handler(handler.oid()) {
         Some(shared) => (shared, Some(shared)),
         None => {
             answer = handler::call(handler);
-            (&answer, share(handler, &answer))
+            (&answer, share(handler.oid(), &answer))
         }
     };
     match shared {

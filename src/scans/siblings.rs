@@ -1,143 +1,115 @@
-//! Starts the children of one Append, lazily where that is safe. In doubt, a child is stock's.
+//! Starts the children of one Append, as borrowers where that is safe. In doubt, a child is stock's.
 
-use core::ffi::c_int;
-use core::ptr;
+use core::cell::Cell;
+use core::iter::successors;
 
-use pg::nodes::tag;
-use pg::sys::{self, EState, IndexOnlyScanState, IndexScanState, Plan, PlanState};
+use pg::executor::{Node, Plan, Query, ScanPlan, Spare};
 
-use super::expressions::{Allowed, Verdict};
-use super::feature;
-use super::kind::Kind;
+use super::explain::Tally;
+use super::model::Model;
 use super::node::Lazy;
+use super::reason::Reason;
 
-/// What the children share. All zeros is its initial value.
-pub struct Siblings {
-    /// The first child of each kind. It is stock's, and tells the others what to hand over to.
-    models: [*mut PlanState; 2],
-    /// The latest lazy child of each kind.
-    pub youngest: [*mut PlanState; 2],
-    allowed: Allowed,
-    /// Stands in for a lazy scan's slot. It is always empty.
-    pub empty_slot: *mut sys::TupleTableSlot,
-    /// For the keys whose values outlive the context that they are computed in.
-    pub key_context: *mut sys::ExprContext,
-    /// The last type that was found to be passed by value.
-    pub by_value: sys::Oid,
+/// A child is compared with so many of the latest models.
+const MODELS: usize = 4;
+/// Where children cannot borrow, so many are left to stock unseen between two that are compared.
+const LONGEST_PAUSE: u8 = 15;
+
+/// What the children of an Append share with those of any Append directly under it.
+struct Family<'q> {
+    last_model: Cell<Option<&'q Model<'q>>>,
+    spare: Spare<'q>,
+    /// How many children in a row were unlike every model.
+    different: Cell<u8>,
+    /// How many more children are left to stock unseen, and why.
+    pause: Cell<(u8, Reason)>,
 }
 
-/// # Safety
-///
-/// As for `ExecInitNode`. `*siblings` is null, or what the call for an earlier child left.
-#[inline]
-pub unsafe fn init(
-    plan: *mut Plan,
-    estate: *mut EState,
-    eflags: c_int,
-    siblings: *mut *mut Siblings,
-) -> *mut PlanState {
-    // SAFETY: The caller's promise, and the kind follows the tag.
-    unsafe {
-        match tag(plan) {
-            sys::T_IndexScan => init_scan::<IndexScanState>(plan, estate, eflags, siblings),
-            sys::T_IndexOnlyScan => init_scan::<IndexOnlyScanState>(plan, estate, eflags, siblings),
-            sys::T_BitmapHeapScan if is_plain(estate, eflags) => {
-                super::bitmap::watch(sys::ExecInitNode(plan, estate, eflags))
+/// The children of one Append.
+pub struct Siblings<'q> {
+    family: &'q Family<'q>,
+    tally: Tally<'q>,
+}
+
+impl<'q> Siblings<'q> {
+    /// `outer` is the siblings of `append`, if that is itself the child of an Append.
+    pub fn new(query: Query<'q>, append: Option<Node<'q>>, outer: Option<&'q Self>) -> &'q Self {
+        let new_family = || {
+            query.keep(Family {
+                last_model: Cell::new(None),
+                spare: Spare::default(),
+                different: Cell::new(0),
+                pause: Cell::new((0, Reason::First)),
+            })
+        };
+        let family = outer.map_or_else(new_family, |outer| outer.family);
+        query.keep(Self { family, tally: Tally::new(query, append) })
+    }
+
+    #[inline]
+    pub fn start(&self, query: Query<'q>, plan: Plan<'q>) -> Node<'q> {
+        let reason = match plan.as_scan() {
+            // EXPLAIN locks no index, and EvalPlanQual's scans return the row that they are given.
+            _ if query.is_only_explained() => Reason::NotRun,
+            _ if query.is_recheck() => Reason::Recheck,
+            None => Reason::OtherNode,
+            Some(scan) => match self.family.paused() {
+                Some(reason) => reason,
+                None => return self.start_scan(query, scan),
+            },
+        };
+        self.tally.left_to_stock(reason);
+        query.start(plan)
+    }
+
+    #[inline]
+    fn start_scan(&self, query: Query<'q>, scan: ScanPlan<'q>) -> Node<'q> {
+        let family = self.family;
+        let mut reason = Reason::First;
+        for model in successors(family.last_model.get(), |model| model.previous).take(MODELS) {
+            let state = Lazy::new(query, scan.kind(), &family.spare, self.tally);
+            match model.lend(query, scan, state) {
+                Ok(borrower) => {
+                    family.different.set(0);
+                    self.tally.borrowed();
+                    return borrower.node();
+                }
+                Err(refusal) => reason = refusal,
             }
-            _ => sys::ExecInitNode(plan, estate, eflags),
-        }
-    }
-}
-
-/// # Safety
-///
-/// As for [`init`], with a plan of kind `K`.
-unsafe fn init_scan<K: Kind>(
-    plan: *mut Plan,
-    estate: *mut EState,
-    eflags: c_int,
-    siblings: *mut *mut Siblings,
-) -> *mut PlanState {
-    // SAFETY: The caller's promise. Nothing else can reach `*siblings` during this call.
-    unsafe {
-        if (*siblings).is_null() {
-            if !is_plain(estate, eflags) {
-                return sys::ExecInitNode(plan, estate, eflags);
+            if reason != Reason::Different {
+                break;
             }
-            *siblings = sys::palloc0(size_of::<Siblings>()).cast();
         }
-        let siblings = &mut **siblings;
-        let model = &mut siblings.models[usize::from(K::INDEX_ONLY)];
-        if model.is_null() {
-            *model = sys::ExecInitNode(plan, estate, eflags);
-            return *model;
+        self.tally.left_to_stock(reason);
+        family.pause_after(reason);
+        if !matches!(reason, Reason::First | Reason::Different) {
+            return query.start(scan.plan());
         }
-        let model = *model;
-        lazily::<K>(plan, estate, eflags, model, siblings)
-            .unwrap_or_else(|| sys::ExecInitNode(plan, estate, eflags))
+        let model = Model::start(query, scan, family.last_model.get());
+        family.last_model.set(Some(model));
+        model.node()
     }
 }
 
-/// Whether the query only runs forwards, in one process, with nobody timing or vetting its parts.
-///
-/// # Safety
-///
-/// `estate` is being started.
-unsafe fn is_plain(estate: *mut EState, eflags: c_int) -> bool {
-    const OTHER_WAYS: u32 =
-        sys::EXEC_FLAG_EXPLAIN_ONLY | sys::EXEC_FLAG_BACKWARD | sys::EXEC_FLAG_MARK;
-    // SAFETY: The caller's promise, and one thread.
-    unsafe {
-        feature::obstacle().is_none()
-            && eflags as u32 & OTHER_WAYS == 0
-            && (*estate).es_instrument == 0
-            && (*estate).es_jit_flags == 0
-            && (*estate).es_epq_active.is_null()
-            && !(*(*estate).es_plannedstmt).parallelModeNeeded
-            && sys::ParallelWorkerNumber < 0
+impl Family<'_> {
+    #[inline]
+    fn paused(&self) -> Option<Reason> {
+        let (children, reason) = self.pause.get();
+        self.pause.set((children.checked_sub(1)?, reason));
+        Some(reason)
     }
-}
 
-/// Does all that stock would do now and that could be seen or could fail, in stock's order.
-///
-/// # Safety
-///
-/// As for [`init_scan`], and `model` is a sibling of kind `K` that stock has started.
-unsafe fn lazily<K: Kind>(
-    plan: *mut Plan,
-    estate: *mut EState,
-    eflags: c_int,
-    model: *mut PlanState,
-    siblings: &mut Siblings,
-) -> Option<*mut PlanState> {
-    // SAFETY: The caller's promise. These are the calls that stock makes for such a plan.
-    unsafe {
-        let (planned, position) = (K::planned(plan), (*plan.cast::<sys::Scan>()).scanrelid);
-        let table = sys::ExecOpenScanRelation(estate, position, eflags);
-        let ordinary = (*plan).initPlan.is_null()
-            && planned.order_by.is_null()
-            && (*table).rd_tableam == sys::GetHeapamTableAmRoutine()
-            && siblings.allowed.judge((*plan).targetlist) == Verdict::Later
-            && siblings.allowed.judge((*plan).qual) == Verdict::Later;
-        let recheck = if ordinary { siblings.allowed.judge(planned.recheck) } else { Verdict::Now };
-        if recheck == Verdict::Now {
-            return None;
-        }
-
-        let entry =
-            pg::nodes::nth::<sys::RangeTblEntry>((*estate).es_range_table, position as usize - 1);
-        let index = sys::index_open(planned.index, (*entry).rellockmode);
-        // A btree never asks for a recheck.
-        let rechecks = (*(*index).rd_rel).relam != sys::BTREE_AM_OID;
-        if (rechecks && recheck != Verdict::Later) || K::is_special(index) {
-            sys::index_close(index, sys::NoLock as c_int);
-            return None;
-        }
-        if siblings.empty_slot.is_null() {
-            let slot =
-                sys::ExecInitExtraTupleSlot(estate, ptr::null_mut(), &raw const sys::TTSOpsVirtual);
-            siblings.empty_slot = slot;
-        }
-        Some(Lazy::<K>::start(plan, model, table, index, siblings))
+    /// Comparing in vain must cost next to nothing. But a UNION ALL may have a partitioned table
+    /// after any other branch, so the pause is never for good.
+    fn pause_after(&self, reason: Reason) {
+        let children = match reason {
+            Reason::First | Reason::TableAm => 0,
+            Reason::Different => {
+                let earlier = self.different.replace(self.different.get().saturating_add(1));
+                earlier.saturating_sub(1).saturating_mul(4).min(LONGEST_PAUSE)
+            }
+            _ => LONGEST_PAUSE,
+        };
+        self.pause.set((children, reason));
     }
 }

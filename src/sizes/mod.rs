@@ -4,15 +4,20 @@
 //! reader takes that counter before it asks the kernel. So a size is right for as long as the
 //! counter has the value that is remembered with it.
 
+#![deny(unsafe_code)]
+
+#[allow(unsafe_code)]
 mod exports;
 mod feature;
 
+use core::cell::Cell;
 use core::sync::atomic::{AtomicU64, Ordering};
 
 pub use feature::FEATURE;
 use feature::{HITS, MISSES, REMEMBER_SIZES};
+use pg::relation::Relation;
 use pg::shared::Shared;
-use pg::sys::{self, BlockNumber, RelFileLocator, Relation, SMgrRelation};
+use pg::sys::{BlockNumber, RelFileLocator};
 
 /// A prime, since the numbers of partitions' files come at regular intervals.
 const COUNTERS: usize = 4093;
@@ -28,10 +33,6 @@ struct Remembered {
 
 impl Remembered {
     const NOTHING: Self = Self { changes: u64::MAX, blocks: 0 };
-
-    fn of(file: SMgrRelation) -> *mut Self {
-        file.wrapping_add(1).cast()
-    }
 }
 
 pub fn start() {
@@ -51,29 +52,18 @@ fn changed(file: &RelFileLocator) {
     counter(file).map(|changes| changes.fetch_add(1, Ordering::Release));
 }
 
-/// # Safety
-///
-/// `relation` is open, and is a table or an index that has storage.
-unsafe fn blocks(relation: Relation) -> BlockNumber {
-    // SAFETY: The caller's promise. The patch has made room after the struct, and filled it in.
-    unsafe {
-        let measure = || sys::RelationGetNumberOfBlocksInFork(relation, sys::MAIN_FORKNUM);
-        // Another table access method may have its own idea of a size.
-        let ordinary =
-            [core::ptr::null(), sys::GetHeapamTableAmRoutine()].contains(&(*relation).rd_tableam);
-        let Some(changes) =
-            counter(&(*relation).rd_locator).filter(|_| ordinary && REMEMBER_SIZES.is_on())
-        else {
-            return measure();
-        };
-        let changes = changes.load(Ordering::Acquire);
-        let remembered = Remembered::of(sys::amapi_shim_storage(relation));
-        if (*remembered).changes == changes {
-            HITS.add(1);
-        } else {
-            MISSES.add(1);
-            *remembered = Remembered { changes, blocks: measure() };
-        }
-        (*remembered).blocks
+fn blocks<'a>(relation: Relation<'a>, place: impl FnOnce() -> &'a Cell<Remembered>) -> BlockNumber {
+    // Another table access method may have its own idea of a size.
+    let applies = REMEMBER_SIZES.is_on() && (relation.is_index() || relation.is_heap());
+    let Some(changes) = counter(&relation.locator()).filter(|_| applies) else {
+        return relation.measure();
+    };
+    let (changes, remembered) = (changes.load(Ordering::Acquire), place());
+    if remembered.get().changes == changes {
+        HITS.add(1);
+    } else {
+        MISSES.add(1);
+        remembered.set(Remembered { changes, blocks: relation.measure() });
     }
+    remembered.get().blocks
 }

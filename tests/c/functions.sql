@@ -21,6 +21,7 @@ create function starve(first oid, last oid, with_pfree bool) returns void as 'st
 
 create function scatter(kb int) returns void as 'neighbour' language c;
 create function run_threads() returns void as 'neighbour' language c;
+create function look_up_in_thread() returns void as 'neighbour' language c;
 create function take_every_timeout() returns void as 'neighbour' language c;
 create function plain_sleep(int) returns int as 'neighbour' language c;
 create function limit_address_space(kb bigint) returns void as 'neighbour' language c;
@@ -30,6 +31,14 @@ create function observe(plans bool, functions bool) returns text as 'observer' l
 create function seed_server() returns void as 'observer' language c;
 create function set_next_oid(oid) returns void as 'observer' language c;
 create function limit_file_size(bytes bigint) returns void as 'observer' language c;
+
+create function wrap_index(regclass) returns void as 'wrapper' language c;
+create function wrapped_scans() returns int as 'wrapper' language c;
+create function wrap_nodes(call_again bool) returns void as 'wrapper' language c;
+create function wrapped_rows() returns int as 'wrapper' language c;
+create function count_calls(int) returns int as 'wrapper' language c;
+create function buffered_text(int) returns text as 'wrapper' language c stable;
+create function descriptor_pins(regclass) returns int as 'wrapper' language c;
 
 create function counting_handler(internal) returns table_am_handler as 'table_am' language c;
 create function counted_calls() returns text as 'table_am' language c;

@@ -8,6 +8,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "access/amapi.h"
 #include "access/xact.h"
 #include "executor/spi.h"
 #include "fmgr.h"
@@ -15,6 +16,7 @@
 #include "postmaster/bgworker.h"
 #include "storage/latch.h"
 #include "utils/builtins.h"
+#include "utils/fmgroids.h"
 #include "utils/snapmgr.h"
 #include "utils/timeout.h"
 #include "utils/wait_event.h"
@@ -50,6 +52,25 @@ run_threads(PG_FUNCTION_ARGS)
 			elog(FATAL, "could not make a thread");
 	for (int i = 0; i < THREADS; i++)
 		pthread_join(threads[i], NULL);
+	PG_RETURN_VOID();
+}
+
+static void *
+look_up(void *unused)
+{
+	return GetIndexAmRoutine(F_BTHANDLER);
+}
+
+/* Breaks the server's rule of one thread */
+PG_FUNCTION_INFO_V1(look_up_in_thread);
+Datum
+look_up_in_thread(PG_FUNCTION_ARGS)
+{
+	pthread_t	thread;
+
+	if (pthread_create(&thread, NULL, look_up, NULL) != 0)
+		elog(FATAL, "could not make a thread");
+	pthread_join(thread, NULL);
 	PG_RETURN_VOID();
 }
 

@@ -13,6 +13,7 @@
 #include "fmgr.h"
 #include "nodes/nodeFuncs.h"
 #include "utils/builtins.h"
+#include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
 
@@ -60,8 +61,8 @@ on_end(QueryDesc *query)
 static void
 on_access(ObjectAccessType access, Oid catalog, Oid object, int column, void *argument)
 {
-	if (access == OAT_FUNCTION_EXECUTE && object < FirstUnpinnedObjectId)
-		appendStringInfo(&seen, "%u ", object);
+	if (access == OAT_FUNCTION_EXECUTE)
+		appendStringInfo(&seen, "%s ", get_func_name(object));
 }
 
 /* Returns what was seen since the last call, and from now on watches plans or functions */

@@ -12,10 +12,12 @@ use testbed::cluster::Cluster;
 use testbed::{c_module, kernel};
 
 /// The test modules, compiled once against stock's headers.
-static MODULES: LazyLock<[(&str, Vec<u8>); 6]> = LazyLock::new(|| {
-    ["conformance", "extension", "neighbour", "observer", "stress", "table_am"].map(|name| {
-        (name, c_module::compile(&Build::Stock.prefix(), &format!("tests/c/{name}.c")).unwrap())
-    })
+static MODULES: LazyLock<[(&str, Vec<u8>); 7]> = LazyLock::new(|| {
+    ["conformance", "extension", "neighbour", "observer", "stress", "table_am", "wrapper"].map(
+        |name| {
+            (name, c_module::compile(&Build::Stock.prefix(), &format!("tests/c/{name}.c")).unwrap())
+        },
+    )
 });
 
 const VALGRIND_ERROR: &str = "VALGRIND-ERROR";

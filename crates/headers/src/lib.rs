@@ -2,6 +2,7 @@
 
 mod places;
 
+use std::fmt::Display;
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -94,16 +95,23 @@ impl Headers {
         Ok(Self { dirs, flags })
     }
 
-    fn require(self, majors: RangeInclusive<u32>) -> Result<Self> {
+    /// The server's major version.
+    pub fn major(&self) -> Result<u32> {
         let dirs = &self.dirs;
         let config = dirs.iter().find_map(|dir| fs::read_to_string(dir.join("pg_config.h")).ok());
         let config = config.ok_or(format!("no PostgreSQL server headers in {dirs:?}; {HINT}"))?;
         let major = config.lines().find_map(|line| line.strip_prefix("#define PG_MAJORVERSION "));
         let major = major.unwrap_or("?").trim_matches('"');
-        if major.parse().is_ok_and(|major| majors.contains(&major)) {
-            return Ok(self);
-        }
-        Err(format!("the headers in {dirs:?} are PostgreSQL {major}'s; {HINT}").into())
+        major.parse().map_err(|_| self.mismatch(major))
+    }
+
+    fn require(self, majors: RangeInclusive<u32>) -> Result<Self> {
+        let major = self.major()?;
+        if majors.contains(&major) { Ok(self) } else { Err(self.mismatch(major)) }
+    }
+
+    fn mismatch(&self, major: impl Display) -> Box<dyn std::error::Error + Send + Sync> {
+        format!("the headers in {:?} are PostgreSQL {major}'s; {HINT}", self.dirs).into()
     }
 }
 

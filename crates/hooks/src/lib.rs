@@ -9,8 +9,8 @@ mod timer;
 
 use core::ffi::{c_char, c_int};
 
-use pg::Local;
 use pg::sys::{self, ParamListInfo, PlannedStmt, QueryDesc};
+use pg::{Exclusive, Local};
 use pg_amapi_keep as keep;
 
 static NEXT_PLANNER: Local<sys::planner_hook_type> = Local::new(None);
@@ -18,9 +18,8 @@ static NEXT_START: Local<sys::ExecutorStart_hook_type> = Local::new(None);
 static NEXT_END: Local<sys::ExecutorEnd_hook_type> = Local::new(None);
 static NEXT_UTILITY: Local<sys::ProcessUtility_hook_type> = Local::new(None);
 /// The connection's methods as they were, and the same with our `put_message`.
-static NEXT_METHODS: Local<Option<sys::PQcommMethods>> = Local::new(None);
-static METHODS: Local<core::mem::MaybeUninit<sys::PQcommMethods>> =
-    Local::new(core::mem::MaybeUninit::uninit());
+static NEXT_METHODS: Local<*const sys::PQcommMethods> = Local::new(core::ptr::null());
+static METHODS: Exclusive<Option<sys::PQcommMethods>> = Exclusive::new(None);
 
 /// Connects the feature and sets the hooks.
 pub fn install() {
@@ -41,27 +40,32 @@ fn begin() {
         return keep::disable(c"without the patch, only client backends keep memory");
     }
     keep::begin();
-    if keep::status().kept_bytes > 0 && NEXT_METHODS.get().is_none() {
-        // SAFETY: One thread, and a client backend has methods. Ours are set before they are used.
-        unsafe {
-            let next = *sys::PqCommMethods;
-            NEXT_METHODS.set(Some(next));
-            (*METHODS.as_ptr()).write(sys::PQcommMethods { putmessage: Some(put_message), ..next });
-            sys::PqCommMethods = METHODS.as_ptr().cast();
-        }
+    if keep::status().kept_bytes > 0 && NEXT_METHODS.get().is_null() {
+        // SAFETY: One thread, and a client backend has methods. Ours never change again.
+        METHODS.with(|ours| unsafe {
+            NEXT_METHODS.set(sys::PqCommMethods);
+            let methods =
+                sys::PQcommMethods { putmessage: Some(put_message), ..*sys::PqCommMethods };
+            sys::PqCommMethods = ours.insert(methods);
+        });
     }
 }
 
+/// # Safety
+///
+/// As for `PqCommMethods`' own.
 unsafe extern "C" fn put_message(kind: c_char, body: *const c_char, size: usize) -> c_int {
     const READY_FOR_QUERY: c_char = b'Z' as c_char;
     if kind == READY_FOR_QUERY {
         keep::tend().into_iter().for_each(timer::start);
     }
-    let next = NEXT_METHODS.get().and_then(|methods| methods.putmessage);
-    // SAFETY: The caller's arguments.
-    unsafe { next.expect("begin has saved it")(kind, body, size) }
+    // SAFETY: `begin` has saved the methods, and these are the caller's arguments.
+    unsafe { (*NEXT_METHODS.get()).putmessage.expect("every connection has it")(kind, body, size) }
 }
 
+/// # Safety
+///
+/// As for `planner_hook`.
 unsafe extern "C" fn planner(
     query: *mut sys::Query,
     text: *const c_char,
@@ -73,12 +77,18 @@ unsafe extern "C" fn planner(
     unsafe { NEXT_PLANNER.get().unwrap_or(sys::standard_planner)(query, text, options, parameters) }
 }
 
+/// # Safety
+///
+/// As for `ExecutorStart_hook`.
 unsafe extern "C" fn executor_start(query: *mut QueryDesc, flags: c_int) {
     begin();
     // SAFETY: The caller's arguments.
     unsafe { NEXT_START.get().unwrap_or(sys::standard_ExecutorStart)(query, flags) }
 }
 
+/// # Safety
+///
+/// As for `ExecutorEnd_hook`.
 unsafe extern "C" fn executor_end(query: *mut QueryDesc) {
     // SAFETY: The executor passes a query that it has started.
     unsafe {
@@ -87,6 +97,9 @@ unsafe extern "C" fn executor_end(query: *mut QueryDesc) {
     }
 }
 
+/// # Safety
+///
+/// As for `ProcessUtility_hook`.
 unsafe extern "C" fn utility(
     statement: *mut PlannedStmt,
     text: *const c_char,

@@ -9,14 +9,19 @@ use pg_amapi_keep as keep;
 /// The milliseconds after which a signal that came just before the wait is repeated.
 const RETRY: u64 = 100;
 
-static TIMER: Local<Option<libc::timer_t>> = Local::new(None);
+/// Null is a timer too, so `CREATED` says whether there is one.
+static TIMER: Local<libc::timer_t> = Local::new(ptr::null_mut());
+static CREATED: Local<bool> = Local::new(false);
 static RUNNING: Local<bool> = Local::new(false);
 
 /// Has kept memory tended to in so many milliseconds.
 pub fn start(delay: u64) {
-    TIMER.set(TIMER.get().or_else(create));
-    if TIMER.get().is_none() {
-        return keep::disable(c"this process could not make a timer");
+    if !CREATED.get() {
+        let Some(timer) = create() else {
+            return keep::disable(c"this process could not make a timer");
+        };
+        TIMER.set(timer);
+        CREATED.set(true);
     }
     RUNNING.set(true);
     set(delay);
@@ -32,12 +37,13 @@ pub fn stop() {
 }
 
 fn set(delay: u64) {
+    debug_assert!(CREATED.get());
     // SAFETY: Zero is valid for the struct, and the timer is ours.
     unsafe {
         let mut time: libc::itimerspec = mem::zeroed();
         time.it_value.tv_sec = (delay / 1000) as _;
         time.it_value.tv_nsec = (delay % 1000 * 1_000_000) as _;
-        TIMER.get().map(|timer| libc::timer_settime(timer, 0, &time, ptr::null_mut()));
+        libc::timer_settime(TIMER.get(), 0, &time, ptr::null_mut());
     }
 }
 
@@ -72,9 +78,7 @@ extern "C" fn on_signal(_: c_int) {
         let errno = *libc::__errno_location();
         if sys::my_wait_event_info.read_volatile() == sys::AMAPI_SHIM_CLIENT_READ {
             keep::tend().into_iter().for_each(set);
-        } else if RUNNING.as_ptr().read_volatile()
-            && (&raw const sys::debug_query_string).read_volatile().is_null()
-        {
+        } else if RUNNING.get() && (&raw const sys::debug_query_string).read_volatile().is_null() {
             set(RETRY);
         }
         *libc::__errno_location() = errno;

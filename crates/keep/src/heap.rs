@@ -55,6 +55,9 @@ pub struct Block {
     size: usize,
 }
 
+// SAFETY: Any thread may free what malloc gave another.
+unsafe impl Send for Block {}
+
 impl Block {
     fn below(size: usize, height: usize) -> Option<Self> {
         // SAFETY: malloc takes any size.

@@ -8,7 +8,7 @@
 mod heap;
 mod keeper;
 
-use core::ffi::{CStr, c_int};
+use core::ffi::{CStr, c_char, c_int};
 
 use keeper::Keeper;
 use pg::abi::PgAmapiMemoryStatus;
@@ -20,7 +20,7 @@ pub static FEATURE: Feature = Feature {
     name: c"keep_memory",
     settings: &[&KEEP_MEMORY],
     counters: &[&KEPT_BYTES, &PINS, &TOO_SMALL, &RELEASED_BYTES, &RELEASES],
-    obstacle: || (KEEP_MEMORY.bytes() == 0).then_some(c"its setting is 0").or(OBSTACLE.get()),
+    obstacle: || (KEEP_MEMORY.bytes() == 0).then_some(c"its setting is 0").or(obstacle()),
     absence: c"this server lacks the patch, and the module is not in shared_preload_libraries",
     connected: Local::new(false),
 };
@@ -41,16 +41,17 @@ static TOO_SMALL: Counter = Counter::new(c"keep_memory.too_small");
 static RELEASED_BYTES: Counter = Counter::new(c"keep_memory.released_bytes");
 static RELEASES: Counter = Counter::new(c"keep_memory.releases");
 
-static OBSTACLE: Local<Option<&CStr>> = Local::new(None);
+/// Null, or a static string.
+static OBSTACLE: Local<*const c_char> = Local::new(core::ptr::null());
 static KEEPER: Exclusive<Keeper> = Exclusive::new(Keeper::NEW);
 
 /// Connects the feature.
 pub fn connect() {
     FEATURE.connect();
-    OBSTACLE.set(heap::obstacle());
+    heap::obstacle().inspect(|reason| OBSTACLE.set(reason.as_ptr()));
     // SAFETY: One thread.
     if KEEP_MEMORY.bytes() > 0 && unsafe { sys::IsPostmasterEnvironment } {
-        OBSTACLE.get().into_iter().for_each(log_obstacle);
+        obstacle().into_iter().for_each(log_obstacle);
     }
 }
 
@@ -61,12 +62,18 @@ pub fn log_obstacle(reason: &CStr) {
 
 /// Has this process keep nothing from now on.
 pub fn disable(reason: &'static CStr) {
-    OBSTACLE.set(OBSTACLE.get().or(Some(reason)));
+    OBSTACLE.set(obstacle().unwrap_or(reason).as_ptr());
     tend();
 }
 
+fn obstacle() -> Option<&'static CStr> {
+    let reason = OBSTACLE.get();
+    // SAFETY: It is a static string.
+    (!reason.is_null()).then(|| unsafe { CStr::from_ptr(reason) })
+}
+
 fn limit() -> usize {
-    if OBSTACLE.get().is_some() { 0 } else { KEEP_MEMORY.bytes() }
+    if OBSTACLE.get().is_null() { KEEP_MEMORY.bytes() } else { 0 }
 }
 
 /// A query is about to be planned or started.

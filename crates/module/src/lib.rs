@@ -1,10 +1,9 @@
 //! `CREATE EXTENSION pg_amapi`: views of the library in a patched server, and
 //! `pg_amapi.keep_memory` for a stock one.
 //!
-//! The rules of the crate `pg` are each export's safety contract.
+//! The rules of the crate `pg` are part of every export's contract.
 
 #![cfg_attr(panic = "abort", no_std)]
-#![allow(clippy::missing_safety_doc)]
 
 mod cluster;
 mod counters;
@@ -23,6 +22,10 @@ pub extern "C" fn Pg_magic_func() -> *const sys::Pg_magic_struct {
 }
 
 /// When preloaded, does what the server's library does not, or all of it if there is none.
+///
+/// # Safety
+///
+/// The server is loading the module.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn _PG_init() {
     // SAFETY: One thread.

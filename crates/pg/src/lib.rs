@@ -5,7 +5,9 @@
 //! **One thread.** Like the rest of the backend, our exports are called only from a server
 //! process's main thread, outside signal handlers, once its memory contexts exist. That is the
 //! safety contract of every export, and what makes the safe wrappers in this crate sound. The one
-//! handler of ours, in `crates/hooks`, says why it may be an exception.
+//! handler of ours, in `crates/hooks`, says why it may be an exception. Safe code has no way to
+//! break the rule: what goes into a server cannot link std, and so cannot start a thread. No handle
+//! is `Send`, and the statics are atomic. A server with assertions also checks the rule.
 //!
 //! **Errors jump.** `ereport(ERROR)` is a `longjmp`, and almost any call into the server can raise
 //! one. So no frame holds a value with a destructor across such a call, and no state is left
@@ -19,11 +21,14 @@
 pub mod abi;
 mod counter;
 pub mod error;
+#[cfg(pg18)]
+pub mod executor;
 mod feature;
 mod local;
 pub mod memory;
 pub mod monitor;
-pub mod nodes;
+#[cfg(pg18)]
+pub mod relation;
 #[cfg(panic = "abort")]
 mod runtime;
 pub mod setting;
@@ -34,7 +39,7 @@ pub mod syscache;
 
 pub use counter::Counter;
 pub use feature::Feature;
-pub use local::{Exclusive, Local};
+pub use local::{Exclusive, Local, Word};
 
 /// The release, which the library and the module share.
 pub const VERSION: &core::ffi::CStr = error::c_str(concat!(env!("CARGO_PKG_VERSION"), "\0"));

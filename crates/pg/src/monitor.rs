@@ -15,7 +15,7 @@ use crate::{Counter, Local, sys};
 pub const PAGE_FAULTS: &CStr = c"page_faults";
 
 /// Each row has its process's ID, its page faults, and then the counters in order.
-const COLUMNS: usize = 32;
+const COLUMNS: usize = 48;
 const PID: usize = 0;
 const FAULTS: usize = 1;
 const FIRST_COUNTER: usize = 2;
@@ -58,7 +58,7 @@ fn counters() -> impl Iterator<Item = (usize, &'static Counter)> {
     (FIRST_COUNTER..).zip((0..).map_while(COUNTER.get()))
 }
 
-unsafe extern "C" fn claim(_: sys::XactEvent, _: *mut c_void) {
+extern "C" fn claim(_: sys::XactEvent, _: *mut c_void) {
     // SAFETY: One thread. From PostgreSQL 16 on, a callback may remove itself.
     unsafe {
         if CLAIMED.get() {
@@ -80,7 +80,7 @@ unsafe extern "C" fn claim(_: sys::XactEvent, _: *mut c_void) {
     }
 }
 
-unsafe extern "C" fn leave(_: c_int, number: sys::Datum) {
+extern "C" fn leave(_: c_int, number: sys::Datum) {
     let Some((ended, row)) = rows().nth(ENDED).zip(rows().nth(number)) else { return };
     for (column, counter) in counters() {
         counter.move_to(None);

@@ -34,6 +34,9 @@ struct Area {
     next: Local<Option<&'static Area>>,
 }
 
+// SAFETY: Every field is `Sync`, which the compiler cannot work out through `next`.
+unsafe impl Sync for Area {}
+
 static FIRST: Local<Option<&'static Area>> = Local::new(None);
 static NEXT_REQUEST: Local<sys::shmem_request_hook_type> = Local::new(None);
 static NEXT_STARTUP: Local<sys::shmem_startup_hook_type> = Local::new(None);
@@ -80,6 +83,9 @@ fn areas() -> impl Iterator<Item = &'static Area> {
     core::iter::successors(FIRST.get(), |area| area.next.get())
 }
 
+/// # Safety
+///
+/// As for `shmem_request_hook`.
 unsafe extern "C" fn request() {
     // SAFETY: The server calls this hook at the right time for both.
     unsafe {
@@ -89,6 +95,10 @@ unsafe extern "C" fn request() {
 }
 
 /// The first call is the postmaster's, before it has children.
+///
+/// # Safety
+///
+/// As for `shmem_startup_hook`.
 unsafe extern "C" fn startup() {
     // SAFETY: The space was requested, and nobody else uses it until it is cleared.
     unsafe {

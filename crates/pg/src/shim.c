@@ -60,4 +60,10 @@ amapi_shim_storage(Relation relation)
 {
 	return RelationGetSmgr(relation);
 }
+
+TableScanDesc
+amapi_shim_begin_bitmap_scan(Relation table, Snapshot snapshot)
+{
+	return table_beginscan_bm(table, snapshot, 0, NULL);
+}
 #endif

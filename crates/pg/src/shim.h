@@ -44,32 +44,42 @@
 #if PG_VERSION_NUM >= 180000
 #include "access/genam.h"
 #include "access/heapam.h"
-#include "access/parallel.h"
 #include "access/relscan.h"
 #include "access/skey.h"
 #include "access/tableam.h"
 #include "access/transam.h"
+#include "access/tupdesc.h"
 #include "catalog/index.h"
 #include "catalog/pg_proc_d.h"
+#include "commands/defrem.h"
+#include "commands/explain.h"
+#include "commands/explain_format.h"
+#include "commands/explain_state.h"
+#include "executor/instrument.h"
 #include "executor/nodeIndexscan.h"
 #include "executor/tuptable.h"
 #include "nodes/nodeFuncs.h"
 #include "nodes/nodes.h"
 #include "nodes/parsenodes.h"
+#include "nodes/pg_list.h"
 #include "nodes/plannodes.h"
 #include "nodes/primnodes.h"
 #include "nodes/tidbitmap.h"
+#include "optimizer/optimizer.h"
 #include "storage/bufmgr.h"
 #include "storage/lock.h"
 #include "storage/lockdefs.h"
 #include "storage/smgr.h"
+#include "utils/datum.h"
 #include "utils/fmgroids.h"
 #include "utils/hsearch.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils_internal.h"
 #include "utils/rel.h"
+#include "utils/typcache.h"
 
 extern SMgrRelation amapi_shim_storage(Relation relation);
+extern TableScanDesc amapi_shim_begin_bitmap_scan(Relation table, Snapshot snapshot);
 #endif
 
 /*

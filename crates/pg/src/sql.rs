@@ -13,6 +13,9 @@ use crate::sys::{self, Datum, FunctionCallInfo, NullableDatum, Oid, TupleDesc};
 #[macro_export]
 macro_rules! sql_function {
     ($name:ident, $body:expr) => {
+        /// # Safety
+        ///
+        /// fmgr is the caller.
         #[unsafe(no_mangle)]
         unsafe extern "C" fn $name(call: $crate::sys::FunctionCallInfo) -> $crate::sys::Datum {
             #[unsafe(export_name = concat!("pg_finfo_", stringify!($name)))]

@@ -1,4 +1,4 @@
-//! A database that has release 0.1.0's extension.
+//! A database that has an earlier release's extension.
 
 use std::fs;
 
@@ -10,11 +10,11 @@ fn assert_old_views_work(db: &mut Session, module_version: &str) {
     db.expect("select describe(403); table mine", "5/6\nbtree|t|t");
 }
 
-fn create_old_extension(db: &mut Session) {
-    db.run(
-        "create schema s; create extension pg_amapi version '1.0' schema s; set search_path = s, public;
+fn create_old_extension(db: &mut Session, version: &str) {
+    db.run(&format!(
+        "create schema s; create extension pg_amapi version '{version}' schema s; set search_path = s, public;
          create view mine as select amname, cached, shared from pg_amapi_table where amname = 'btree'",
-    );
+    ));
 }
 
 fn assert_it_updates(db: &mut Session) {
@@ -25,10 +25,45 @@ fn assert_it_updates(db: &mut Session) {
     db.expect("select active from s.pg_amapi_features where feature = 'share_routines'", "t");
 }
 
+fn assert_names_of_0_2_0_exist(db: &mut Session) {
+    for (feature, counters) in [
+        ("share_routines", "fills invalidations refused_fills bytes_leaked refused_structs"),
+        ("keep_memory", "kept_bytes pins too_small released_bytes releases"),
+        ("lazy_scans", "deferred built ended_early"),
+        ("remember_sizes", "hits misses"),
+        ("fast_lookups", "relation_hits relation_misses lock_tables"),
+    ] {
+        db.expect(
+            &format!("select count(*) from pg_settings where name = 'pg_amapi.{feature}'"),
+            "1",
+        );
+        db.expect(
+            &format!("select count(*) from pg_amapi_features where feature = '{feature}'"),
+            "1",
+        );
+        for counter in counters.split(' ') {
+            let both = "pg_amapi_stats join pg_amapi_totals using (name)";
+            db.expect(
+                &format!("select count(*) from {both} where name = '{feature}.{counter}'"),
+                "1",
+            );
+        }
+    }
+    db.expect("select count(*) from pg_amapi_backends where pid = pg_backend_pid()", "1");
+}
+
+#[test]
+fn every_released_setting_and_counter_exists() {
+    let server = Build::Patched.start();
+    let db = &mut server.session();
+    create_old_extension(db, "1.1");
+    assert_names_of_0_2_0_exist(db);
+}
+
 #[test]
 fn sql_1_0_works_before_and_after_the_update() {
     let server = Build::Patched.start();
-    create_old_extension(&mut server.session());
+    create_old_extension(&mut server.session(), "1.0");
     assert_it_updates(&mut server.session());
 }
 
@@ -43,8 +78,12 @@ fn the_released_module_works_until_it_is_replaced() {
         preload(it);
     });
     let db = &mut server.session();
-    create_old_extension(db);
-    assert_old_views_work(db, "0.1.0");
+    let release = std::env::var("TEST_RELEASE").unwrap();
+    create_old_extension(db, if release == "0.1.0" { "1.0" } else { "1.1" });
+    assert_old_views_work(db, &release);
+    if release != "0.1.0" {
+        assert_names_of_0_2_0_exist(db);
+    }
     db.expect("select active from pg_amapi_memory; show pg_amapi.keep_memory", "t\n48MB");
 
     server.stop();

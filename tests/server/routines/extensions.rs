@@ -141,3 +141,12 @@ fn a_write_is_harmless_with_sharing_off() {
         assert_built_ins_unharmed(db, "f");
     }
 }
+
+#[test]
+#[cfg(feature = "test-assertions")]
+fn a_call_on_a_second_thread_fails_an_assertion() {
+    let server = Build::Patched.start();
+    server.session().expect("select look_up_in_thread()", "connection lost");
+    let log = server.log().unwrap();
+    assert!(log.contains("pg_amapi panicked at crates/pg/src/local.rs"), "{log}");
+}

@@ -39,6 +39,7 @@ fn a_concurrent_update_is_rechecked() {
                 }));
             }
         }
+        assert!(!server.has_our_code() || db.counter("lazy_scans.stock_recheck") >= 20);
         results
     });
     assert_eq!([&results[0], &results[4]], ["510|510|106|mine", ""]);

@@ -1,6 +1,6 @@
 //! Extensions that look at a query, or supply a part of it, get what they do on stock.
 
-use super::{alike, answers};
+use super::{alike, answers, borrowing, only};
 
 const QUERIES: [&str; 4] = [
     "select * from t where a = 1500",
@@ -19,15 +19,59 @@ fn a_walker_and_an_access_hook_see_the_same() {
                 seen.push(db.ask("select observe(false, false)"));
             }
         }
-        if server.has_our_code() {
-            db.run("create extension pg_amapi; select observe(false, true)");
-            db.expect("select active from pg_amapi_features where feature = 'lazy_scans'", "f");
-            db.run("select observe(false, false); drop extension pg_amapi");
-        }
+        db.run("select observe(true, true)");
+        borrowing(server, db, QUERIES[0], 19);
         seen
     });
     assert!(results[0].contains("t19 t19_a_idx 1 1 1"), "{}", results[0]);
-    assert!(results[4].matches("65 ").count() >= 20, "{}", results[4]);
+    assert!(results[4].matches("int4eq ").count() >= 20, "{}", results[4]);
+}
+
+#[test]
+fn an_access_hook_is_told_of_every_siblings_functions_in_order() {
+    let results = alike(&["plan_cache_mode=force_generic_plan"], |server, db| {
+        db.run("create domain small as int check (abs(value) < 9999) check (value * 2 <> 1)");
+        let queries = [
+            "select abs(b), b::small from t where a = $1 + 1 and k % 2 = 0",
+            "select -b, a from t where a > $1 - 1 order by a limit 1",
+            "select nullif(b, 1), b is distinct from k * 2 from t where a = $1",
+            "select k from t where a = $1 and k + 0 in (1, 2) and b not in (1, 2, 3, 4, 5, 6, 7, 8, 9, 10)",
+            "select (array[b + 1, k])[abs(b):k - 1] from t where a = $1",
+            "select (b + 1, k - 1) < (b * 2, k / 2) from t where a = $1",
+            "select json_value(to_jsonb(b), '$.x' returning int
+                 default pg_backend_pid() * 0 on empty default length(current_user) on error) from t where a = $1",
+            "select s from t where a < length(concat($1))",
+        ];
+        let each = |sql| {
+            db.run(&format!("deallocate all; prepare q(int) as {sql}"));
+            borrowing(server, db, "execute q(5)", 19);
+            db.run("select observe(false, true); execute q(5)");
+            db.ask("select observe(false, false)")
+        };
+        queries.map(each).into()
+    });
+    assert_eq!(results[0].matches("int4mul").count(), 20, "{}", results[0]);
+}
+
+#[test]
+fn an_extension_in_front_of_a_node_stays_there() {
+    let results = alike(&[], |_, db| {
+        let mut results = Vec::new();
+        for kind in ["indexscan", "bitmapscan", "seqscan"] {
+            for (again, rows) in
+                [(false, "a >= 150"), (true, "a in (250, 1500)"), (true, "a >= 1850")]
+            {
+                db.run(&format!(
+                    "{} select wrap_nodes({again}); select s from t where {rows}",
+                    only(kind)
+                ));
+                results.push(db.ask("select wrapped_rows()"));
+            }
+        }
+        results
+    });
+    // Only an index scan begins again.
+    assert_eq!(results, ["1850", "2002", "2150", "1850", "2", "150", "1850", "2", "150"]);
 }
 
 #[test]
@@ -107,15 +151,27 @@ fn foreign_and_parallel_siblings_give_the_same_rows() {
 
 #[test]
 #[ignore = "needs a build with LLVM; the part `llvm` runs it"]
-fn jit_compiles_the_same_functions() {
-    let results = alike(&["jit=on"], |_, db| {
+fn jit_compiles_once_for_siblings_whose_rows_are_stored_alike() {
+    let results = alike(&["jit=on"], |server, db| {
         let mut results = answers(db, &QUERIES);
         db.run("set jit_above_cost = 0");
         results.extend(answers(db, &QUERIES));
-        let plan = db.ask(&format!("explain {}", QUERIES[2]));
-        results.extend(plan.lines().filter(|line| line.contains("Functions:")).map(String::from));
+        let mut functions = |options: &str| {
+            let plan = db.ask(&format!("explain ({options}) {}", QUERIES[2]));
+            let count = plan.lines().find_map(|line| line.trim().strip_prefix("Functions: "));
+            count.unwrap().parse::<u32>().unwrap()
+        };
+        let (planned, run) = (functions("verbose"), functions("analyze"));
+        assert!(server.pick(run == planned, run < planned / 10), "{run} of {planned}");
+        results.push(planned.to_string());
+
+        db.run(
+            "create table wide (x int8, a int, b int); insert into wide values (1, 2, 3);
+             create table narrow (x int2, a int, b int); insert into narrow values (4, 5, 6)",
+        );
+        results.push(borrowing(server, db, "select b from wide union all select b from narrow", 0));
         results
     });
     assert_eq!(results[..4], results[4..8]);
-    assert_eq!(results.len(), 9);
+    assert_eq!(results[9], "3\n6");
 }

@@ -1,46 +1,7 @@
-//! Which scans are lazy, and what lazy siblings must not share.
+//! What siblings share, and what they must not.
 
-use super::{TABLE, alike, answers};
+use super::{TABLE, alike, answers, borrowing, only};
 use crate::harness::Build;
-
-#[test]
-fn the_documented_exceptions_are_not_lazy() {
-    let server = Build::Patched.start();
-    server.session().run(&format!(
-        "{TABLE}; create extension pg_amapi;
-         create function mine(int) returns int language internal immutable as 'int4abs';
-         alter table t add n name; create index on t (n);
-         create index on t using gist (point(a, 0))"
-    ));
-    let db = &mut server.session();
-    let lookup = "from t where a = 1500";
-    for (lazy, exception) in [
-        (
-            format!("declare c no scroll cursor for select a {lookup}"),
-            format!("declare c scroll cursor for select a {lookup}"),
-        ),
-        (
-            format!("select a {lookup}"),
-            format!("set local debug_parallel_query = on; select a {lookup}"),
-        ),
-        (
-            "select a from t where point(a, 0) <@ box '1, 1, -1, -1'".into(),
-            "select a from t order by point(a, 0) <-> point(0, 0) limit 1".into(),
-        ),
-        ("select a from t where n = 'n'".into(), "select n from t where n = 'n'".into()),
-        (format!("select abs(b) {lookup}"), format!("select mine(b) {lookup}")),
-        (format!("select a {lookup} and b > 0"), format!("select a {lookup} and b > (select b)")),
-        (format!("select b > 0 {lookup}"), format!("select case when b > 0 then 1 end {lookup}")),
-        (format!("select b::int8 {lookup}"), format!("select b::text {lookup}")),
-        (format!("select * {lookup}"), format!("select t {lookup}")),
-    ] {
-        let deferred = [&lazy, &exception].map(|sql| {
-            let sql = format!("begin; set local max_parallel_workers = 0; {sql}; rollback");
-            db.counted(["lazy_scans.deferred"], &sql)[0]
-        });
-        assert_eq!(deferred, [19, 0], "{lazy}\n{exception}");
-    }
-}
 
 #[test]
 fn explaining_a_cached_plan_locks_no_index() {
@@ -56,13 +17,24 @@ fn explaining_a_cached_plan_locks_no_index() {
 
 #[test]
 fn a_sibling_may_have_an_initplan_of_its_own() {
-    let results = alike(&[], |_, db| {
-        let keys = [(1, "150"), (2, "(select 250)"), (3, "350")];
+    let results = alike(&[], |server, db| {
+        // The planner keeps the InitPlan, though it has simplified away its use.
+        let keys = [
+            (1, "150"),
+            (2, "(select 250)"),
+            (3, "350"),
+            (4, "450"),
+            (5, "450 and (true or k = (select 1))"),
+        ];
         let branches =
             keys.map(|(n, key)| format!("(select a from t{n} where a = {key} offset 0)"));
-        answers(db, &[&branches.join(" union all ")])
+        db.run("select from t where a = 0");
+        let explain = format!("explain (costs off) {}", branches[3..].join(" union all "));
+        let analyze = explain
+            .replace("costs off", "analyze, costs off, timing off, summary off, buffers off");
+        vec![borrowing(server, db, &branches.join(" union all "), 0), db.ask(&analyze)]
     });
-    assert_eq!(results, ["150\n250\n350"]);
+    assert_eq!(results[0], "150\n250\n350\n450");
 }
 
 #[test]
@@ -82,17 +54,254 @@ fn a_row_comparison_is_each_siblings_own() {
 
 #[test]
 fn a_computed_key_lasts_while_siblings_compute_theirs() {
-    let results = alike(&[], |_, db| {
+    let results = alike(&["enable_sort=off"], |server, db| {
         // A btree reads its keys again for each page.
         db.run(
             "create table w as select i::text from generate_series(1000, 9999) i;
-             create index on w (i); analyze w",
+             create index on w (i); analyze w;
+             create table bounds as select i::text bound from generate_series(3000, 9000, 6000) i;
+             create function moving() returns int stable language plpgsql as $$ begin
+                 return set_config('test.n', (current_setting('test.n')::int + 2000)::text, false);
+             end $$",
         );
-        let branch = |end| format!("(select i from w where i < concat({end}) order by i)");
-        let branches = [3000, 5000, 9000].map(branch).join(" union all ");
-        let merged = format!("select count(*) from ({branches} order by i) s");
-        assert!(db.ask(&format!("explain {merged}")).contains("Merge Append"));
-        answers(db, &[&merged])
+        let mut merged = |bound: &str| {
+            let branches =
+                [0; 3].map(|_| format!("(select i from w where i < {bound} order by i)"));
+            let merge =
+                format!("select count(*) from ({} order by i) s", branches.join(" union all "));
+            let sql = format!("select ({merge}) from bounds");
+            let plan = db.ask(&format!("set test.n = 0; explain {sql}"));
+            assert!(plan.contains("Merge Append"), "{plan}");
+            // The planner calls it once for each branch too.
+            db.run("set test.n = -5000");
+            borrowing(server, db, &sql, 2)
+        };
+        // A short value from a row is detoasted into the key's context.
+        ["concat(moving())", "buffered_text(moving())", "bound"].map(&mut merged).into()
     });
-    assert_eq!(results, ["14000"]);
+    assert_eq!(results, ["12000\n12000", "12000\n12000", "6000\n24000"]);
+}
+
+#[test]
+fn a_parameter_lasts_while_siblings_are_rescanned() {
+    let results = alike(&[], |server, db| {
+        db.run("create index on t (s); create table wanted as select s from t where a % 500 = 150");
+        // The series has a parameter of its own, so its change rescans every child at once.
+        let sql = "select (select sum(a) from generate_series(1, 2) i, lateral
+                       (select a from t where s = w.s offset 0) x where a <> i) from wanted w";
+        db.run("set enable_material = off; set enable_memoize = off; set enable_hashjoin = off");
+        vec![borrowing(server, db, sql, 19)]
+    });
+    assert_eq!(results, ["300\n1300\n2300\n3300"]);
+}
+
+#[test]
+fn keys_are_copied_only_for_the_same_column_of_the_same_operator_family() {
+    let results = alike(&[], |server, db| {
+        db.run(
+            "create index on t1 (b, k); create index on t2 (k, b);
+             create index on t3 (b); create index on t4 using hash (b)",
+        );
+        let mut both = |tables: [u8; 2], condition| {
+            let [first, second] = tables.map(|n| format!("select s from t{n} where {condition}"));
+            borrowing(
+                server,
+                db,
+                &format!("select count(s) from ({first} union all {second}) u"),
+                1,
+            )
+        };
+        vec![both([1, 2], "b = 3"), both([3, 4], "b = 3")]
+    });
+    assert_eq!(results, ["29", "28"]);
+}
+
+#[test]
+fn a_scan_with_an_ordering_operator_lends_nothing() {
+    let results = alike(&["plan_cache_mode=force_generic_plan"], |server, db| {
+        db.run(
+            "create table p as select point(i, 0) p, i from generate_series(1, 9) i; create index on p using gist (p);
+             prepare q(box, point) as (select p from p where p <@ $1 order by p <-> $2 offset 0)
+                 union all (select p from p where p <@ $1 offset 0);
+             select from t where a = 0",
+        );
+        vec![borrowing(server, db, "execute q('2, 1, 3, -1', '9, 0')", 0)]
+    });
+    assert_eq!(results[0].lines().count(), 4);
+}
+
+#[test]
+fn under_a_merge_each_sibling_has_its_own_row() {
+    let results = alike(&["enable_sort=off"], |server, db| {
+        db.run("create index on t (b, k); create index on t (b) include (a)");
+        let targets = [
+            "*",
+            "s, k",
+            "a",
+            "k + 1, s || '!'",
+            "buffered_text(k)",
+            "tableoid::regclass, ctid",
+            "1, k",
+        ];
+        let sql = |target| format!("select {target} from t where b > 5 and a % 50 = 0 order by b");
+        targets.map(|target| borrowing(server, db, &sql(target), 19)).into()
+    });
+    assert_eq!(results[4].lines().count(), 5);
+    assert!(results[1].contains("row 300|300") && results[1].contains("row 1700|1700"));
+}
+
+#[test]
+fn sub_partitions_borrow_from_their_cousins() {
+    let results = alike(&["enable_sort=off"], |server, db| {
+        db.run(
+            "create table u (k int, h int, s text) partition by range (k);
+             do $$ begin for n in 0..3 loop
+                 execute format('create table u%s partition of u for values from (%s) to (%s) partition by hash (h)', n, n * 5, n * 5 + 5);
+                 for m in 0..2 loop
+                     execute format('create table u%s_%s partition of u%1$s for values with (modulus 3, remainder %2$s)', n, m);
+                 end loop;
+             end loop; end $$;
+             insert into u select i, i, 's' || i from generate_series(0, 19) i; create index on u (k); analyze u",
+        );
+        // The last has an Append under a MergeAppend.
+        let queries = [
+            ("select s from u order by k", 11),
+            ("select s || h from u order by k", 11),
+            ("select s from u where k > 2", 11),
+            (
+                "(select k, s from u order by k) union all (select k, s from u order by k) order by k",
+                23,
+            ),
+        ];
+        assert!(db.ask(&format!("explain {}", queries[0].0)).matches("Merge Append").count() == 4);
+        queries.map(|(sql, borrowers)| borrowing(server, db, sql, borrowers)).into()
+    });
+    assert!(
+        results[0].starts_with("s0\ns1\ns2\ns3\n") && results[3].starts_with("0|s0\n0|s0\n1|s1\n")
+    );
+}
+
+#[test]
+fn every_kind_of_scan_borrows_for_every_command() {
+    let results = alike(&[], |server, db| {
+        let mut results = Vec::new();
+        for kind in ["indexscan", "bitmapscan", "seqscan"] {
+            db.run(&format!("begin; {}", only(kind)));
+            for sql in [
+                "select k, b from t where a = 1500 and b > 0",
+                "update t set b = -b where a in (250, 1500) returning b",
+                "delete from t where a in (350, 1600) returning s",
+                "merge into t using (values (450)) v(x) on a = x when matched then delete returning s",
+            ] {
+                results.push(borrowing(server, db, sql, 19));
+            }
+            db.run("rollback");
+        }
+        results
+    });
+    assert_eq!(results[..4], ["1500|2", "-5\n-2", "row 350\nrow 1600", "row 450"]);
+}
+
+#[test]
+fn a_table_with_other_columns_is_a_model_of_its_own() {
+    let results = alike(&[], |server, db| {
+        db.run(
+            "create table other (s text, b int, a int, k int);
+             alter table t attach partition other for values from (-200) to (-100);
+             create table other2 (s text, b int, a int, k int);
+             alter table t attach partition other2 for values from (2000) to (2100);
+             insert into t values (-150, 7, 1, 'before'), (2050, 7, 2, 'after');
+             create table plain (a int); insert into plain values (1);
+             create table late (); insert into late default values; alter table late add a int default 2;
+             create table later (); insert into later default values; alter table later add a int default 3;
+             create table more (a int, b int); insert into more values (4, 5)",
+        );
+        let mut results = vec![borrowing(server, db, "select * from t where a = 7", 20)];
+        db.run(&only("seqscan"));
+        // Stock returns a row as it is read only if it has just those columns, and stores them all.
+        for (tables, borrowers) in [
+            (["plain", "late"], 0),
+            (["late", "later"], 1),
+            (["plain", "more"], 0),
+            (["more", "plain"], 0),
+        ] {
+            let [first, second] = tables.map(|table| format!("select a from {table}"));
+            results.push(borrowing(server, db, &format!("{first} union all {second}"), borrowers));
+        }
+        results
+    });
+    assert_eq!(
+        results,
+        ["-150|7|1|before\n7|7|0|row 7\n2050|7|2|after", "1\n2", "2\n3", "1\n4", "4\n1"]
+    );
+}
+
+#[test]
+fn a_column_whose_type_has_changed_since_planning_is_refused() {
+    let results = alike(&["plan_cache_mode=force_generic_plan"], |_, db| {
+        // A rule's statements are planned together, and the first may alter a table of the second.
+        db.run(
+            "create table x (s text); create table y () inherits (x); insert into x values ('x');
+             insert into y values ('y'); create table go (really bool); create table log (s text);
+             create function retype() returns void language sql as
+                 'alter table y no inherit x; alter table y alter s type int using 7';
+             create rule a as on insert to go do instead select retype() where new.really;
+             create rule b as on insert to go do instead insert into log select upper(s) from x;
+             prepare q(bool) as insert into go values ($1)",
+        );
+        answers(db, &["insert into go values (true)", "execute q(false)", "execute q(true)"])
+    });
+    assert_eq!([&results[0], &results[2]], ["42804: attribute 1 of type y has wrong type"; 2]);
+}
+
+#[test]
+fn a_cached_plan_remembers_only_those_that_are_twins() {
+    let results = alike(&["plan_cache_mode=force_generic_plan"], |server, db| {
+        db.run(
+            "create index on t (b); drop index t_a_idx; create index on t1 (a); create index on t2 using hash (a);
+             prepare pruned(int) as select count(s) from t where b = 3 and k >= $1 and k < $1 + 300;
+             prepare kinds as select s from t1 where a = 250 union all select s from t2 where a = 250;
+             prepare two as select s from t1 where a = 150 union all select s from t1 where a = 151
+                 union all select s from t1 where a = 150 union all select s from t1 where a = 151;
+             create table go (); create table log (k int);
+             create rule a as on insert to go do instead insert into log
+                 select k from t1 where a = 150 union all select k from t1 where a = 150;
+             create rule b as on insert to go do instead insert into log
+                 select k from t1 where a = 151 union all select k from t1 where a = 152;
+             prepare rules as insert into go default values",
+        );
+        let runs = [
+            ("pruned(500)", 2),
+            ("pruned(400)", 2),
+            ("pruned(600)", 2),
+            ("kinds", 1),
+            ("two", 2),
+            ("rules", 1),
+        ];
+        let mut results: Vec<_> = [runs; 2]
+            .as_flattened()
+            .iter()
+            .map(|(call, borrowers)| borrowing(server, db, &format!("execute {call}"), *borrowers))
+            .collect();
+        results.push(db.ask("select sum(k) from log"));
+        results
+    });
+    assert_eq!(results[..6], results[6..12]);
+    assert_eq!([&results[3], &results[12]], ["row 250", "1206"]);
+}
+
+#[test]
+fn siblings_are_one_call_site_unless_the_function_is_volatile() {
+    for build in Build::BOTH {
+        let server = build.start();
+        server.session().run(TABLE);
+        let db = &mut server.session();
+        let calls = "select count_calls(b) from t where a in (50, 150, 151, 250)";
+        let filtered = "select a from t where a in (50, 150, 151, 250) and count_calls(b) = 1";
+        db.expect(calls, "1\n1\n2\n1");
+        db.expect(filtered, "50\n150\n250");
+        // docs/compatibility.md has this difference.
+        db.run("alter function count_calls stable");
+        db.expect(calls, server.pick("1\n1\n2\n1", "1\n2\n3\n4"));
+    }
 }

@@ -1,7 +1,6 @@
 //! What stock does as a query starts, and what a lazy scan could get wrong by doing it later.
 
 use super::{alike, answers};
-use crate::harness::Build;
 
 const USER: &str = "create role plain; grant all on all tables in schema public to plain";
 
@@ -65,8 +64,6 @@ fn a_cursor_outlives_a_function_of_its_recheck() {
             "create function mine(int) returns int language internal stable as 'int4abs';
              drop index t_a_idx; create index on t using hash (a)",
         );
-        // Without the function, these scans are lazy, as `alike` requires of some.
-        db.run("select from t where a = 0");
         answers(
             db,
             &[
@@ -151,49 +148,4 @@ fn siblings_may_have_other_kinds_of_index() {
         answers(db, &["select count(s) from t where b = 3", lossy])
     });
     assert_eq!(results, ["286", "1500\n1501"]);
-}
-
-#[test]
-fn the_counters_show_what_was_saved_and_the_setting_turns_it_off() {
-    let server = Build::Patched.start();
-    server.session().run(&format!("{}; create extension pg_amapi", super::TABLE));
-    let db = &mut server.session();
-    let mut counted = |setting: &str, sql: &str| {
-        db.run(setting);
-        db.counted(["lazy_scans.deferred", "lazy_scans.built", "lazy_scans.ended_early"], sql)
-    };
-    // The first of the siblings is stock's.
-    let lookup = "select * from t where a = 1500";
-    assert_eq!(counted("select", lookup), [19, 1, 19]);
-    assert_eq!(counted("select", "select a from t where a = (select 1500)"), [19, 1, 19]);
-    assert_eq!(counted("select", "select * from t where a > 150 limit 1"), [19, 1, 0]);
-    assert_eq!(counted("select", "select * from t where a > 1850 order by a"), [19, 2, 18]);
-    assert_eq!(
-        counted("select", "do $$ declare n int = 1500; begin perform from t where a = n; end $$"),
-        [19, 1, 19]
-    );
-    assert_eq!(
-        counted(
-            "select",
-            "select * from generate_series(1, 3) i, lateral (select from t where a = i * 500 offset 0) s"
-        ),
-        [19, 3, 19]
-    );
-    assert_eq!(counted("select", &format!("explain analyze {lookup}")), [0; 3]);
-    let bitmaps = "set enable_bitmapscan = on; set enable_indexscan = off";
-    assert_eq!(counted(bitmaps, lookup), [0, 0, 20]);
-    assert_eq!(counted("set pg_amapi.lazy_scans = off", lookup), [0; 3]);
-    assert_eq!(counted("reset all; set pg_amapi.lazy_scans = off", lookup), [0; 3]);
-}
-
-#[test]
-#[cfg_attr(feature = "test-assertions", ignore = "measures glibc's heap")]
-fn the_reference_query_needs_no_kept_memory() {
-    let server = Build::Patched.start_with(|it| it.set("pg_amapi.keep_memory", "0"));
-    bench::workload::load_reference(&server, 100).unwrap();
-    let db = &mut server.session();
-    db.run(&format!("prepare q as {}", bench::workload::REFERENCE_QUERY));
-    assert!(db.steady_faults("execute q", 100) <= 2.0);
-    db.run("set pg_amapi.lazy_scans = off; create index on pgbench_accounts (bid, aid); drop index pgbench_accounts_bid_idx");
-    assert!(db.steady_faults("execute q", 100) > 100.0);
 }

@@ -14,10 +14,29 @@ use crate::harness::given;
 
 const AMAPI: &str = "src/backend/access/index/amapi.c";
 
-/// Release 0.1.0's third patch. Its first two are today's.
-fn retired() -> series::Patch {
-    let path = project_dir().join("pg-patch/retired/0003-as-in-0.1.0.patch");
-    series::Patch { name: "retired".into(), path }
+/// A patch as an earlier release had it.
+fn retired(file: &str) -> series::Patch {
+    series::Patch {
+        name: "retired".into(),
+        path: project_dir().join("pg-patch/retired").join(file),
+    }
+}
+
+/// The rows of `pg-patch/upstream`: a patch, the Rust file to review, a file and a function.
+fn guarded() -> Vec<[String; 4]> {
+    let (mut patch, mut review, mut rows) = ("", "", Vec::new());
+    let list = fs::read_to_string(project_dir().join("pg-patch/upstream")).unwrap();
+    for line in list.lines() {
+        match line.split(' ').collect::<Vec<_>>()[..] {
+            ["patch", name, _] => patch = name,
+            ["review", file] => review = file,
+            [file, function, ..] if file != "#" => {
+                rows.push([patch, review, file, function].map(String::from))
+            }
+            _ => {}
+        }
+    }
+    rows
 }
 
 /// The real files that the series reads or changes, under a path with spaces.
@@ -26,9 +45,10 @@ struct Tree(TempDir);
 impl Tree {
     fn new() -> Self {
         let tree = Self(tempfile::Builder::new().prefix("it's a $tree ").tempdir().unwrap());
-        let patches = series::all().unwrap().into_iter().chain([retired()]);
+        let patches = series::all().unwrap().into_iter().chain([retired("0003-as-in-0.1.0.patch")]);
         let changed = patches.flat_map(|patch| patch.files().unwrap());
-        for file in changed.chain(["configure", AMAPI].map(String::from)) {
+        let read = guarded().into_iter().map(|[_, _, file, _]| file);
+        for file in changed.chain(read).chain(["configure", AMAPI].map(String::from)) {
             let file = &file;
             fs::create_dir_all(tree.path(file).parent().unwrap()).unwrap();
             if given("TEST_SOURCE").join(file).exists() {
@@ -129,7 +149,9 @@ fn reverse_takes_out_what_another_release_applied() {
 fn reverse_needs_no_record_of_known_patches() {
     let (tree, all) = (Tree::new(), series::all().unwrap());
     let stock = tree.digest();
-    for patches in [&all[..], &[all[0].clone(), all[1].clone(), retired()]] {
+    let first = [&all[..2], &[retired("0003-as-in-0.1.0.patch")]].concat();
+    let second = [&all[..3], &[retired("0004-as-in-0.2.0.patch")], &all[4..6]].concat();
+    for patches in [&all, &first, &second] {
         patches.iter().for_each(|patch| tree.patch(patch));
         tree.apply(&["--reverse"]).read().unwrap();
         assert_eq!(tree.digest(), stock);
@@ -163,6 +185,45 @@ fn a_tree_that_does_not_fit_is_left_alone() {
             .env("PG_AMAPI_CACHE", cache.path());
         tree.assert_refused(build, reason);
     }
+}
+
+#[test]
+fn a_change_to_any_guarded_function_is_named_with_its_rust_file() {
+    let (mut tree, rows) = (Tree::new(), guarded());
+    for [_, review, file, function] in &rows {
+        assert!(project_dir().join(review).is_file(), "{review}");
+        tree = tree.edit(file, &format!("\n{function}("), &format!("\n{function}(int more, "));
+    }
+    let error = String::from_utf8(tree.apply(&[]).output().unwrap().stderr).unwrap();
+    for [_, review, file, function] in &rows {
+        let named = |line: &str| {
+            line.starts_with(&format!("  {function} in {file},")) && line.ends_with(review)
+        };
+        assert!(error.lines().any(named), "{function}: {error}");
+    }
+    assert!(
+        rows.len() > 50 && !error.contains("--without"),
+        "the core cannot be left out: {error}"
+    );
+}
+
+#[test]
+fn a_changed_function_stops_only_the_patch_that_needs_it() {
+    let alter =
+        |tree: Tree| tree.edit("src/backend/access/nbtree/nbtree.c", "so->markItemIndex = -1;", "");
+    let tree = alter(Tree::new());
+    tree.assert_refused(tree.apply(&[]), "btrescan in src/backend/access/nbtree/nbtree.c");
+    tree.assert_refused(tree.apply(&[]), "`pg-patch/apply --without lazy_scans TREE`");
+    tree.apply(&["--without", "lazy_scans"]).read().unwrap();
+
+    // The same stops the build of a tree that is updated after it was patched.
+    let tree = Tree::new();
+    tree.apply(&[]).read().unwrap();
+    let tree = alter(tree);
+    let mut build = Command::new(project_dir().join("pg-patch/build-object"));
+    build.args([tree.path("object"), tree.path("depfile"), tree.path(""), tree.path("")]);
+    tree.assert_refused(build, "review crates/pg/src/executor/spare.rs");
+    tree.apply(&["--reverse"]).read().unwrap();
 }
 
 #[test]

@@ -49,6 +49,7 @@ const CONFIGURE_ENV: &[&str] = &[
     "PYTHON",
 ];
 const LIBRARY_FILES: &[&str] = &[
+    ".cargo",
     "Cargo.lock",
     "Cargo.toml",
     "build.rs",

@@ -26,7 +26,7 @@ const CONFORMANCE: &[&str] =
     &["binary::", "catalog::", "conformance::", "extensions::", "module::"];
 /// And those that a build with the whole series must pass too.
 const FAST_PATHS: &[&str] =
-    &["lookups::", "scans::concurrent", "scans::siblings", "scans::traps", "sizes::"];
+    &["lookups::", "scans::", "sizes::", "--skip", "differential::", "--skip", "scans::memory"];
 const CHECKED: &[&str] = &[
     "--enable-cassert",
     "--enable-tap-tests",
@@ -61,11 +61,13 @@ pub struct Options {
 enum Part {
     /// Unit, loom and in-server tests, and PostgreSQL's `make check`
     Quick,
+    /// The tests of lazy scans, with assertions
+    Scans,
     /// The random tests, at ten times the length and with a new seed
     Long,
     /// Each beginning of the series, and the series without each patch
     Prefixes,
-    /// The last release's module and patches, with this release; needs git's history
+    /// Each earlier release's module and patches, with this release; needs git's history
     Released,
     /// conda-forge's pgvector, and the module in its PostgreSQL 15 to 18; needs micromamba
     Conda,
@@ -154,6 +156,10 @@ impl Suite<'_> {
                     .show()?;
                 loom("test").show()?;
                 self.regress(builder, &Selection::default(), "check")
+            }
+            Part::Scans => {
+                let mut tests = self.watched_tests(&checked()?, "test-assertions")?;
+                tests.args(["scans::", "second_thread"]).show()
             }
             Part::Long => {
                 let seed = std::env::var("TEST_SEED").unwrap_or(std::process::id().to_string());

@@ -1,13 +1,13 @@
 //! What workloads with nothing to gain pay.
 
-use std::fs;
 use std::path::Path;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Result, anyhow};
 use serde::{Deserialize, Serialize};
 use testbed::cluster::Cluster;
 use testbed::process::Run;
 
+use super::callgrind;
 use crate::meter::Meter;
 use crate::stats::median;
 
@@ -55,10 +55,7 @@ pub fn table(rows: &[Elsewhere]) -> String {
     let rows = rows.iter().map(|Elsewhere { workload, stock: before, patched: after }| {
         [
             workload.clone(),
-            format!(
-                "{:+.2}%",
-                (after.instructions as f64 / before.instructions as f64 - 1.0) * 100.0
-            ),
+            callgrind::change(before.instructions, after.instructions, 2),
             format!("{} / {}", before.faults, after.faults),
             format!("{} / {}", before.peak_kb / 1024, after.peak_kb / 1024),
         ]
@@ -129,35 +126,14 @@ fn costs_elsewhere(prefix: &Path) -> Result<Vec<Cost>> {
     }
 
     cluster.stop();
-    let callgrind = [
-        "valgrind",
-        "--tool=callgrind",
-        "--toggle-collect=BackendMain",
-        "--callgrind-out-file=callgrind.%p",
-    ];
-    cluster.wrapper = callgrind.map(String::from).into();
+    callgrind::wrap(&mut cluster);
     for ((name, args), cost) in ELSEWHERE.iter().zip(&mut costs) {
         eprintln!("==> counting instructions: {name}");
         // A backend writes its count as it ends, and a shutdown waits for that.
         cluster.start()?;
         run(&cluster, args)?;
         cluster.stop();
-        cost.instructions = take_instruction_counts(cluster.dir())?;
+        cost.instructions = callgrind::take(&cluster)?;
     }
     Ok(costs)
-}
-
-/// Adds up and removes callgrind's files.
-fn take_instruction_counts(dir: &Path) -> Result<u64> {
-    let mut total = 0;
-    for entry in fs::read_dir(dir)? {
-        let path = entry?.path();
-        if path.file_stem().is_some_and(|stem| stem == "callgrind") {
-            let profile = fs::read_to_string(&path)?;
-            let count = profile.lines().find_map(|line| line.strip_prefix("totals: "));
-            total += count.context("a profile has no total")?.trim().parse::<u64>()?;
-            fs::remove_file(path)?;
-        }
-    }
-    Ok(total)
 }

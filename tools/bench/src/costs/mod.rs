@@ -1,9 +1,12 @@
 //! `cargo xtask costs`: the measurements that are not throughput.
 
+mod callgrind;
 mod elsewhere;
 mod keeping;
 mod lookups;
 mod memory;
+mod scans;
+mod workloads;
 
 use std::path::PathBuf;
 
@@ -38,6 +41,10 @@ enum Part {
     Keeping,
     /// Instructions, page faults and peak memory of workloads that are not on the cliff
     Elsewhere,
+    /// Instructions of scans that are refused, are rescanned or return every row
+    Scans,
+    /// Instructions of the reference workload and the suite
+    Workloads,
 }
 
 /// Their part of the results. What was not measured is empty.
@@ -48,6 +55,8 @@ pub(crate) struct Costs {
     memory: Vec<memory::Memory>,
     keeping: Vec<keeping::Keeping>,
     elsewhere: Vec<elsewhere::Elsewhere>,
+    scans: Vec<scans::Shape>,
+    workloads: Vec<workloads::Cell>,
 }
 
 impl Costs {
@@ -60,6 +69,8 @@ impl Costs {
             ("Memory", section(&self.memory, memory::table)),
             ("Keeping memory", section(&self.keeping, keeping::table)),
             ("Other workloads", section(&self.elsewhere, elsewhere::table)),
+            ("Scans", section(&self.scans, scans::table)),
+            ("Instructions", section(&self.workloads, workloads::table)),
         ];
         all.into_iter().filter_map(|(title, table)| Some((title, table?)))
     }
@@ -73,15 +84,17 @@ pub fn command(cache: &Cache, recipe: &Recipe, options: &Options) -> Result<()> 
     drop(builder);
     let mut results = Results::empty();
     for part in if options.only.is_empty() { Part::value_variants() } else { &options.only } {
+        if matches!(part, Part::Elsewhere | Part::Scans | Part::Workloads) {
+            packages::require(cache, &["valgrind"])?;
+        }
         let costs = &mut results.costs;
         match part {
             Part::Lookups => costs.lookups = lookups::measure(&stock, &patched)?,
             Part::Memory => costs.memory = memory::measure(&stock, &patched)?,
             Part::Keeping => costs.keeping = keeping::measure(&stock, &patched)?,
-            Part::Elsewhere => {
-                packages::require(cache, &["valgrind"])?;
-                costs.elsewhere = elsewhere::measure(&stock, &patched)?;
-            }
+            Part::Elsewhere => costs.elsewhere = elsewhere::measure(&stock, &patched)?,
+            Part::Scans => costs.scans = scans::measure(&stock, &patched)?,
+            Part::Workloads => costs.workloads = workloads::measure(&stock, &patched)?,
         }
         report::write(&results, &out)?;
     }

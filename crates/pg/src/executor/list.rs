@@ -1,0 +1,59 @@
+//! Lists, which the server offers only through macros.
+
+use core::marker::PhantomData;
+
+use crate::sys::{self, Node, NodeTag};
+
+/// `nodeTag`.
+///
+/// # Safety
+///
+/// `node` is a node.
+#[inline]
+pub(super) unsafe fn tag<T>(node: *const T) -> NodeTag {
+    // SAFETY: Every node begins with its tag.
+    unsafe { (*node.cast::<Node>()).type_ }
+}
+
+/// A list in a plan, such as a qual or a target list.
+///
+/// # Invariants
+///
+/// It is null for the empty list, or a list that stays as it is for `'q`.
+#[derive(Clone, Copy)]
+pub struct List<'q>(pub(super) *mut sys::List, PhantomData<&'q ()>);
+
+impl<'q> List<'q> {
+    /// # Safety
+    ///
+    /// The invariant holds.
+    #[inline]
+    pub(super) unsafe fn from_raw(list: *mut sys::List) -> Self {
+        Self(list, PhantomData)
+    }
+
+    /// Whether it is `NIL`.
+    #[inline]
+    pub fn is_empty(self) -> bool {
+        self.0.is_null()
+    }
+
+    #[inline]
+    pub(super) fn cells(self) -> &'q [sys::ListCell] {
+        // SAFETY: The invariant.
+        match unsafe { self.0.as_ref() } {
+            // SAFETY: A list has so many elements.
+            Some(list) => unsafe { core::slice::from_raw_parts(list.elements, list.length as _) },
+            None => &[],
+        }
+    }
+
+    /// The elements of a list of pointers.
+    #[inline]
+    pub(super) fn items<T>(self) -> impl ExactSizeIterator<Item = *mut T> + use<'q, T> {
+        // SAFETY: The invariant.
+        debug_assert!(self.is_empty() || unsafe { tag(self.0) } == sys::T_List);
+        // SAFETY: The result is a raw pointer, so it is for the caller to know what it points to.
+        self.cells().iter().map(|cell| unsafe { cell.ptr_value.cast() })
+    }
+}

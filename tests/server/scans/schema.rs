@@ -1,0 +1,163 @@
+//! Random partitioned schemas.
+
+use fastrand::Rng;
+
+/// Once for a server. `plain` is subject to row security, and `limited` lacks some functions too.
+pub const COMMON: &str = "
+    create role plain; create role limited; create role powerful; grant powerful to plain;
+    revoke execute on function int4mul, int8gt, upper(text), texteq from public;
+    grant execute on function int4mul, int8gt, upper(text), texteq to powerful;
+    create table few as select generate_series(0, 9) i; grant all on few to public;
+    create extension citext; create type mood as enum ('sad', 'calm', 'glad');
+    create domain small as int check (value < 1200);
+    create function lookup(int) returns int stable language plpgsql as 'begin return $1 % 9; end';
+    create function halved(int) returns int immutable language plpgsql parallel safe as 'begin return $1 / 2; end';
+    create function is_mine(int8) returns bool stable language sql parallel safe
+        as 'select $1 in (select i from few where i <> 4)'";
+
+const POLICIES: [&str; 4] = [
+    "b < 7 or k % 2 = 0",
+    "b <> current_setting('test.tenant')::int",
+    "is_mine(b)",
+    "b > (select min(i) from few) or current_user = 'limited'",
+];
+
+const COLUMNS: [&str; 13] = [
+    "k int",
+    "a int",
+    "b int8",
+    "s text",
+    "n name",
+    "r int4range",
+    "p point",
+    "tags int[]",
+    "v varchar(9)",
+    "d small",
+    "m mood",
+    "j jsonb",
+    "c citext",
+];
+
+/// Each index, with conditions that can use it. `#` is a random number.
+const INDEXES: [(&str, &[&str]); 18] = [
+    (
+        "(a)",
+        &[
+            "a = #",
+            "a < #",
+            "a between # and # + 40",
+            "a in (#, #, #)",
+            "a is null",
+            "a = null::int + #",
+        ],
+    ),
+    (
+        "(a desc, b) include (s)",
+        &["a = # and b > 1", "(a, b) > (#, 3)", "b = # % 9", "a = any (array[#, (select #)])"],
+    ),
+    ("(b, k)", &["b = 3 and k > #", "k = # + (select 0)", "b = #::int2 % 9", "b = lookup(#)"]),
+    ("(s)", &["s = 'row #'", "s like 'row #%'", "s > (select 'row #' || '')"]),
+    ("(s text_pattern_ops)", &["s like 'row #%'", "s = repeat('row #', (select 1))"]),
+    ("(v)", &["v = 'v#'"]),
+    ("(n)", &["n = 'n#'"]),
+    ("((a + k)) where b > 2", &["a + k = # and b > 2"]),
+    ("using hash (a)", &["a = #", "a = lookup(#)"]),
+    ("using gist (r)", &["r @> #", "r && int4range(#, 2000)"]),
+    (
+        "using gist (p)",
+        &["p <@ circle(point(#, 3), 9)", "p <@ polygon(box(point(0, 0), point(#, 4)))"],
+    ),
+    ("using spgist (s)", &["s ^@ 'row #'", "s = 'row #'"]),
+    ("using gin (tags)", &["tags @> array[#]"]),
+    ("using brin (a)", &["a = #"]),
+    ("(d)", &["d = #", "d = #::small", "d = current_setting('test.tenant')::int"]),
+    ("(m, k)", &["m = 'glad' and k > #", "m > 'sad' and k = #"]),
+    ("(c)", &["c = 'NAME #'", "c = ('name ' || lookup(#))::citext"]),
+    ("using gin (j)", &["j @> '{\"x\": #}'"]),
+];
+
+/// A partitioned table `t`.
+pub struct Schema {
+    /// The statements that make it anew.
+    pub sql: Vec<String>,
+    /// Conditions that every partition has an index for.
+    pub conditions: Vec<&'static str>,
+}
+
+pub fn schema(random: &mut Rng) -> Schema {
+    let (count, hashed) = (random.usize(3..12), random.bool());
+    let strategy = if hashed { "hash" } else { "range" };
+    let mut sql = vec![
+        "select seed_server(); drop table if exists t cascade".into(),
+        format!("create table t ({}) partition by {strategy} (k)", COLUMNS.join(", ")),
+    ];
+    let mut leaves = Vec::new();
+    for n in 0..count {
+        let mut columns = COLUMNS.to_vec();
+        let oddity = random.u8(..8);
+        match oddity {
+            0 => random.shuffle(&mut columns),
+            1 => columns.insert(3, "gone int"),
+            3 => drop(columns.pop()),
+            _ => {}
+        }
+        let split = if oddity == 2 { "partition by list (b)" } else { "" };
+        sql.push(format!("create table t{n} ({}) {split}", columns.join(", ")));
+        match oddity {
+                1 => sql.push(format!("alter table t{n} drop gone")),
+                2 => sql.push(format!(
+                    "create table t{n}x partition of t{n} for values in (1, 2); create table t{n}y partition of t{n} default"
+                )),
+                // Its one row has no value stored for the column.
+                3 if !hashed => sql.push(format!(
+                    "insert into t{n} (k, a, b) values ({}, 500, 1); alter table t{n} add c citext default 'Late'",
+                    n * 1000 / count
+                )),
+                3 => sql.push(format!("alter table t{n} add c citext default 'Late'")),
+                _ => leaves.push(n),
+            }
+        let bound = match hashed {
+            true => format!("with (modulus {count}, remainder {n})"),
+            false => format!("from ({}) to ({})", n * 1000 / count, (n + 1) * 1000 / count),
+        };
+        sql.push(format!("alter table t attach partition t{n} for values {bound}"));
+    }
+    sql.push(format!(
+            "insert into t select i, nullif(i * {} % 1000, 77), i % 9, 'row ' || i, 'n' || i, int4range(i, i + 5),
+             point(i, i % 7), array[i, i / 2], 'v' || i, i, (enum_range(null::mood))[i % 3 + 1],
+             jsonb_build_object('x', i, 'y', 'y' || i), 'Name ' || i from generate_series(0, {}) i",
+            random.choice([1, 1, 7, 50]).unwrap(),
+            random.usize(600..1000),
+        ));
+    if random.u8(..4) == 0 {
+        sql.push("alter table t add late int default 5".into());
+    }
+
+    let mut conditions = Vec::new();
+    for (position, (index, served)) in INDEXES.into_iter().enumerate() {
+        if position == 0 || random.u8(..3) == 0 {
+            sql.push(format!("create index on t {index}"));
+            conditions.extend(served);
+        } else if let Some(leaf) = random.choice(&leaves) {
+            sql.push(format!("create index on t{leaf} {index}"));
+        }
+    }
+    sql.push(format!(
+        "alter table t enable row level security; create policy p on t using ({})",
+        random.choice(POLICIES).unwrap()
+    ));
+    sql.extend([
+            if random.bool() { "vacuum (analyze, freeze) t" } else { "analyze t" },
+            "delete from t where k % 50 = 0; update t set b = b where k % 61 = 0",
+            "grant all on t to public;
+             create or replace function by_function(x int, y text) returns setof int language plpgsql as $$
+                 declare row record;
+                 begin
+                     for row in select * from t where a = x loop return next row.k; x = x + 1; end loop;
+                     return query select k from t where s = y;
+                     return next (select count(*) from t where a > x and k <> x);
+                 end $$;
+             create or replace function by_sql(x int) returns setof int language sql stable as 'select k from t where a >= x'",
+        ].map(String::from));
+    Schema { sql, conditions }
+}
