@@ -5,6 +5,7 @@ use core::ptr;
 use pg::sys::{self, Datum, IndexAmRoutine, MemoryContext, MemoryContextData, Oid};
 use pg::{Local, error, memory};
 
+use super::function;
 use super::routine::Routine;
 
 static RUNNING: Local<bool> = Local::new(false);
@@ -41,19 +42,24 @@ pub fn is_running() -> bool {
 
 /// What `handler` answers now. Its own struct may be static, so we never free that: the handler
 /// runs in a scratch context, which we reset instead.
-pub fn call(Handler(handler): Handler) -> Routine {
+///
+/// With `recall`, its code may be found from memory. That is not for the relcache, which is rebuilt
+/// after a cache reset before our invalidation callback has run.
+pub fn call(Handler(handler): Handler, recall: bool) -> Routine {
     if is_running() {
         // SAFETY: The handler's invariant, and fmgr checks the OID. The outermost call cleans up.
         return unsafe { read_answer(handler, sys::OidFunctionCall0Coll(handler, 0)) };
     }
 
     let (callers, scratch) = (memory::current(), scratch());
+    let mut info = if recall { function::recall(handler) } else { function::read(handler) };
+    info.fn_mcxt = scratch;
     // SAFETY: As above, and the answer is copied before tidying. After an error, whoever catches
     // it restores the current context, and the next call tidies up.
     unsafe {
         tidy(scratch);
         sys::CurrentMemoryContext = scratch;
-        let answer = sys::amapi_shim_call_flagged(handler, RUNNING.as_ptr());
+        let answer = sys::amapi_shim_call_flagged(&raw mut info, RUNNING.as_ptr());
         sys::CurrentMemoryContext = callers;
         let routine = read_answer(handler, answer);
         tidy(scratch);

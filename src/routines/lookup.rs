@@ -29,14 +29,17 @@ fn by_am_through_table(amoid: Oid, noerror: bool) -> *mut IndexAmRoutine {
     } else {
         catalog::HANDLERS.get(amoid).or_else(|| catalog::fill(amoid, noerror))
     };
-    // SAFETY: It is from `pg_am`, where an index access method's returns `index_am_handler`.
-    handler.map_or(ptr::null_mut(), |oid| by_handler(unsafe { Handler::new(oid) }))
+    // SAFETY: It is from `pg_am`, where an index access method's returns `index_am_handler`. And the
+    // current context is live.
+    handler.map_or(ptr::null_mut(), |oid| unsafe {
+        resolve(Handler::new(oid), Caller::ByAm, memory::current())
+    })
 }
 
 /// The struct for a handler. Another handler that asks gets a copy, which it may edit and return.
 pub fn by_handler(handler: Handler) -> *mut IndexAmRoutine {
     // SAFETY: The current context is live.
-    unsafe { resolve(handler, handler::is_running(), memory::current()) }
+    unsafe { resolve(handler, Caller::ByHandler, memory::current()) }
 }
 
 /// The struct for an index's `rd_indam`, which must live as long as `context` whoever is asking.
@@ -46,7 +49,7 @@ pub fn by_handler(handler: Handler) -> *mut IndexAmRoutine {
 /// `context` is a live memory context.
 pub unsafe fn for_relcache(handler: Handler, context: MemoryContext) -> *mut IndexAmRoutine {
     // SAFETY: The caller's promise is the same.
-    unsafe { resolve(handler, false, context) }
+    unsafe { resolve(handler, Caller::Relcache, context) }
 }
 
 /// Runs the built-in handlers, so that the postmaster's children inherit their structs.
@@ -54,9 +57,17 @@ pub fn prefill() {
     if SHARE_ROUTINES.is_on() {
         for handler in built_in::HANDLERS {
             // SAFETY: These are the server's own.
-            share(handler, &handler::call(unsafe { Handler::new(handler) }));
+            share(handler, &handler::call(unsafe { Handler::new(handler) }, false));
         }
     }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Caller {
+    ByAm,
+    /// Without the second patch, this may be the relcache too.
+    ByHandler,
+    Relcache,
 }
 
 /// The shared struct, or else a copy in `context`.
@@ -64,17 +75,17 @@ pub fn prefill() {
 /// # Safety
 ///
 /// `context` is a live memory context.
-unsafe fn resolve(handler: Handler, private: bool, context: MemoryContext) -> *mut IndexAmRoutine {
+unsafe fn resolve(handler: Handler, caller: Caller, context: MemoryContext) -> *mut IndexAmRoutine {
     let answer;
     let (routine, shared) = match built_in::of_handler(handler.oid()) {
         Some(shared) => (shared, Some(shared)),
         None => {
-            answer = handler::call(handler);
+            answer = handler::call(handler, caller == Caller::ByAm);
             (&answer, share(handler.oid(), &answer))
         }
     };
     match shared {
-        Some(shared) if !private => shared.as_ptr(),
+        Some(shared) if caller == Caller::Relcache || !handler::is_running() => shared.as_ptr(),
         // SAFETY: The caller vouches for the context.
         _ => unsafe { routine.copy_to(context) },
     }

@@ -7,6 +7,7 @@ mod callbacks;
 mod catalog;
 mod exports;
 mod feature;
+mod function;
 mod handler;
 mod lookup;
 mod routine;
@@ -18,5 +19,6 @@ pub use feature::FEATURE;
 pub fn start() {
     FEATURE.connect();
     catalog::watch();
+    function::watch();
     lookup::prefill();
 }

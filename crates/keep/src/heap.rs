@@ -17,22 +17,45 @@ pub fn top() -> usize {
     unsafe { libc::sbrk(0) as usize }
 }
 
+macro_rules! theirs {
+    ($($variable:literal $tunable:literal,)*) => {
+        [$([
+            (text(concat!($variable, "\0")), theirs!($variable, " in the server's environment")),
+            (text(concat!($tunable, "=\0")), theirs!($tunable, " in GLIBC_TUNABLES")),
+        ]),*]
+    };
+    ($name:literal, $place:literal) => {
+        text(concat!($name, $place, " already sets how much malloc keeps\0"))
+    };
+}
+
+/// The variables and the tunables that overrule us, each with the reason to give.
+static THEIRS: [[(&CStr, &CStr); 2]; 4] = theirs! {
+    "MALLOC_TOP_PAD_" "glibc.malloc.top_pad",
+    "MALLOC_TRIM_THRESHOLD_" "glibc.malloc.trim_threshold",
+    "MALLOC_MMAP_THRESHOLD_" "glibc.malloc.mmap_threshold",
+    "MALLOC_MMAP_MAX_" "glibc.malloc.mmap_max",
+};
+
+const fn text(with_nul: &str) -> &CStr {
+    match CStr::from_bytes_with_nul(with_nul.as_bytes()) {
+        Ok(text) => text,
+        Err(_) => panic!("not a C string"),
+    }
+}
+
 /// Why a pin cannot or should not be used in this process.
 pub fn obstacle() -> Option<&'static CStr> {
     let tunables = getenv(c"GLIBC_TUNABLES").and_then(|value| value.to_str().ok()).unwrap_or("");
-    let is_set = |(variable, tunable): (&CStr, &str)| {
-        getenv(variable).is_some() || tunables.split(':').any(|item| item.starts_with(tunable))
-    };
-    let theirs = [
-        (c"MALLOC_TOP_PAD_", "glibc.malloc.top_pad="),
-        (c"MALLOC_TRIM_THRESHOLD_", "glibc.malloc.trim_threshold="),
-        (c"MALLOC_MMAP_THRESHOLD_", "glibc.malloc.mmap_threshold="),
-        (c"MALLOC_MMAP_MAX_", "glibc.malloc.mmap_max="),
-    ];
+    let overruled = THEIRS.iter().find_map(|&[(variable, by_variable), (tunable, by_tunable)]| {
+        let is_tuned =
+            || tunables.split(':').any(|item| item.as_bytes().starts_with(tunable.to_bytes()));
+        getenv(variable).map(|_| by_variable).or_else(|| is_tuned().then_some(by_tunable))
+    });
     if library_of(c"malloc") != library_of(c"gnu_get_libc_version") {
         Some(c"malloc is not glibc's")
-    } else if theirs.into_iter().any(is_set) {
-        Some(c"a MALLOC_* variable or GLIBC_TUNABLES already sets how much malloc keeps")
+    } else if overruled.is_some() {
+        overruled
     } else if !fits(PIN, top()) {
         Some(c"malloc does not use the data segment, as with glibc.malloc.hugetlb=2")
     } else {

@@ -36,14 +36,14 @@ amapi_shim_create_context(void)
 
 /* Calls a function with *running set, and clears that however it ends */
 Datum
-amapi_shim_call_flagged(Oid function, bool *running)
+amapi_shim_call_flagged(FmgrInfo *function, bool *running)
 {
 	volatile Datum result = 0;
 
 	*running = true;
 	PG_TRY();
 	{
-		result = OidFunctionCall0(function);
+		result = FunctionCall0Coll(function, InvalidOid);
 	}
 	PG_FINALLY();
 	{

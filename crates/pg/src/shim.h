@@ -99,6 +99,6 @@ extern const Pg_magic_struct *amapi_shim_magic(void);
 extern void *amapi_shim_getstruct(HeapTuple tuple);
 extern Form_pg_attribute amapi_shim_column(TupleDesc descriptor, int column);
 extern MemoryContext amapi_shim_create_context(void);
-extern Datum amapi_shim_call_flagged(Oid function, bool *running);
+extern Datum amapi_shim_call_flagged(FmgrInfo *function, bool *running);
 
 #endif							/* PG_AMAPI_SHIM_H */

@@ -52,11 +52,13 @@ fn only_the_module_has_a_timer_and_only_once_it_keeps_memory() {
 #[cfg_attr(feature = "test-assertions", ignore = "measures glibc's heap")]
 fn another_allocator_or_tuning_is_left_alone_and_named() {
     packages::require(&Cache::open().unwrap(), &["libjemalloc2"]).unwrap();
-    let tuned = "f|a MALLOC_* variable or GLIBC_TUNABLES already sets how much malloc keeps";
+    let by_variable =
+        "f|MALLOC_TRIM_THRESHOLD_ in the server's environment already sets how much malloc keeps";
+    let by_tunable = "f|glibc.malloc.top_pad in GLIBC_TUNABLES already sets how much malloc keeps";
     let mapped = "f|malloc does not use the data segment, as with glibc.malloc.hugetlb=2";
     for (name, value, row) in [
-        ("MALLOC_TRIM_THRESHOLD_", "131072", tuned),
-        ("GLIBC_TUNABLES", "glibc.malloc.arena_max=2:glibc.malloc.top_pad=131072", tuned),
+        ("MALLOC_TRIM_THRESHOLD_", "131072", by_variable),
+        ("GLIBC_TUNABLES", "glibc.malloc.arena_max=2:glibc.malloc.top_pad=131072", by_tunable),
         ("GLIBC_TUNABLES", "glibc.malloc.hugetlb=2", mapped),
         ("LD_PRELOAD", "libjemalloc.so.2", "f|malloc is not glibc's"),
         ("MALLOC_ARENA_MAX", "2", "t|NULL"),

@@ -79,7 +79,7 @@ fn an_obstacle_that_is_known_at_the_start_is_logged_once() {
         tuned(it);
     });
     let mut cases = vec![
-        (tuned_module, Some("MALLOC_* variable")),
+        (tuned_module, Some("MALLOC_TOP_PAD_ in the server's environment")),
         (
             stock_with_module(|it| it.set("session_preload_libraries", "pg_amapi")),
             Some("must be in shared_preload_libraries"),
@@ -87,7 +87,10 @@ fn an_obstacle_that_is_known_at_the_start_is_logged_once() {
         (stock_with_module(preload), None),
     ];
     if has_patch("keep_memory") {
-        cases.push((Build::Patched.start_with(tuned), Some("MALLOC_* variable")));
+        cases.push((
+            Build::Patched.start_with(tuned),
+            Some("MALLOC_TOP_PAD_ in the server's environment"),
+        ));
         cases.push((
             Build::Patched.start_with(|it| it.set("session_preload_libraries", "pg_amapi")),
             None,

@@ -1,6 +1,6 @@
 //! When a scan gives its workspace up, and who gets it.
 
-use super::{alike, answers, borrowing, only, patched};
+use super::{alike, borrowing, only, patched};
 
 const LOOKUP: &str = "select * from t where a = 1500";
 

@@ -1,5 +1,6 @@
 //! `pg_amapi.lazy_scans` changes nothing but speed. Each test does the same on both servers.
 
+mod audit;
 mod concurrent;
 mod cursors;
 mod differential;

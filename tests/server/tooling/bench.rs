@@ -47,7 +47,29 @@ fn files_from_windows_give_a_whole_report() {
     assert!(json["cells"][1]["runs"][1]["cpu_ms_per_transaction"][1].as_f64().unwrap() > 0.0);
     assert_eq!(json["cells"][1]["runs"][1]["warmed_up"], true);
     assert!(read("report.md").contains("against stock: "));
+    assert_eq!(
+        [&json["pooled"][1]["pooled"], &json["pooled"][1]["runs"][1]["warmed_up"]],
+        [true; 2]
+    );
+    assert!(read("report.md").contains(r"On pooled connections, \<a\|b\> against stock: "));
     assert!(read("throughput.svg").contains("&lt;a|b&gt;"));
+}
+
+#[test]
+#[cfg_attr(feature = "test-assertions", ignore = "measures glibc's heap")]
+fn the_verdict_tells_fresh_connections_from_pooled_ones() {
+    let dir = tempfile::tempdir().unwrap();
+    let [stock, patched] = Build::BOTH.map(Build::prefix);
+    let mut contenders = Contender::standing(&stock, &patched).unwrap();
+    let plan = Plan { seconds: 1, rounds: 2, clients: vec![1], sweep: vec![], sweep_rounds: 1 };
+    let workloads = [Workload::Reference { partitions: 100 }];
+    let results = bench::run(&mut contenders, &workloads, &plan, dir.path()).unwrap();
+    let (_, verdict) = bench::sections(&results).pop().unwrap();
+    for words in
+        ["On fresh connections, stock is on the cliff", "On pooled connections, stock is not on"]
+    {
+        assert!(verdict.contains(words), "{verdict}");
+    }
 }
 
 #[test]

@@ -23,6 +23,9 @@ const TURNS_A_SECOND: usize = 10;
 /// The warm-up of a cell ends after this many turns for each second of a round, done or not.
 const MOST_WARM_UP_TURNS: usize = 50;
 
+/// A turn lasts until its queries have ended, so a few more see a pooled connection's sort through.
+const SORT_TURNS: usize = 4;
+
 /// How much to measure.
 pub struct Plan {
     /// How long each server runs in each round.
@@ -49,8 +52,13 @@ pub(super) fn all(
         contender.cluster.settings.splice(..0, ours);
     }
 
-    let (mut cells, mut idle) = (Vec::new(), Vec::new());
+    let (mut cells, mut pooled, mut idle) = (Vec::new(), Vec::new(), Vec::new());
     for workload in workloads {
+        let settings: Vec<_> = contenders.iter().map(|it| it.cluster.settings.clone()).collect();
+        if let Err(error) = workload.provide(contenders) {
+            eprintln!("warning: leaving {} out: {error:#}", workload.name().unwrap_or_default());
+            continue;
+        }
         workload::load_everywhere(workload, contenders)?;
         for &mode in workload.modes() {
             for &clients in &plan.clients {
@@ -58,8 +66,17 @@ pub(super) fn all(
                 cells.push(measure(contenders, workload, cell, plan.rounds)?);
             }
         }
+        for &mode in workload.modes().iter().filter(|_| workload.name().is_none()) {
+            let cell =
+                Cell { pooled: true, ..Cell::new(workload, mode, plan.clients[0], plan.seconds) };
+            pooled.push(measure(contenders, workload, cell, plan.rounds)?);
+        }
         if idle.is_empty() {
             idle = idle_memory(contenders, workload)?;
+        }
+        // What one workload of the suite has set is not for the next.
+        if workloads.len() > 1 {
+            contenders.iter_mut().zip(settings).for_each(|(it, old)| it.cluster.settings = old);
         }
     }
 
@@ -85,6 +102,8 @@ pub(super) fn all(
             .collect::<Result<_>>()?,
         overall: compare(contenders, &cells),
         cells,
+        pooled_overall: if pooled.is_empty() { Vec::new() } else { compare(contenders, &pooled) },
+        pooled,
         sweep,
         ..Results::empty()
     })
@@ -102,9 +121,14 @@ fn measure(
     let (mut all, mut slowest) = (Vec::new(), Duration::ZERO);
     for (index, Contender { cluster, .. }) in contenders.iter().enumerate() {
         let meter = Meter { cluster, tools: &contenders[0].cluster.prefix };
-        let pgbench = || -> Result<_> {
+        let pgbench = |pooled: bool| -> Result<_> {
             let mut pgbench = meter.command();
-            pgbench.args(workload.arguments(cluster, "")?).args(["--protocol", cell.mode.name()]);
+            let scripts = if pooled {
+                workload.pooled_arguments(cluster)
+            } else {
+                workload.arguments(cluster, "")
+            };
+            pgbench.args(scripts?).args(["--protocol", cell.mode.name()]);
             pgbench.args([
                 format!("--client={}", cell.clients),
                 format!("--jobs={}", cores().div_ceil(2)),
@@ -113,14 +137,15 @@ fn measure(
         };
         // This trial tells how long the warm-up must be.
         let start = Instant::now();
-        meter.run(pgbench()?.arg("--transactions=2")).with_context(|| failed(index))?;
+        meter.run(pgbench(false)?.arg("--transactions=2")).with_context(|| failed(index))?;
         slowest = slowest.max(start.elapsed());
-        let pgbench = pgbench()?;
+        let pgbench = pgbench(cell.pooled)?;
         all.push(Clients::start(meter, pgbench, cell.clients).with_context(|| failed(index))?);
     }
 
     let warm_up = ((slowest * WARM_UP).div_duration_f64(TURN) as usize)
-        .clamp(3, MOST_WARM_UP_TURNS * cell.seconds as usize);
+        .clamp(3, MOST_WARM_UP_TURNS * cell.seconds as usize)
+        + if cell.pooled { SORT_TURNS } else { 0 };
     let round_length = cell.seconds as usize * TURNS_A_SECOND;
     let random = &mut fastrand::Rng::with_seed(1);
     let mut order: Vec<_> = (0..all.len()).collect();

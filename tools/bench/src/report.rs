@@ -6,11 +6,11 @@ use std::path::Path;
 use anyhow::{Context, Result};
 
 use crate::measure::IDLE_SECONDS;
-use crate::results::{Cell, Mode, Results};
+use crate::results::{Cell, Comparison, Mode, Results};
 use crate::stats::{Ratio, median};
 use crate::table::{escape, table};
 use crate::verdict::verdict;
-use crate::{PATCHED, STOCK, TUNED, plot};
+use crate::{PATCHED, STOCK, TUNED, plot, workload};
 
 /// Writes `results.json`, the plots and `report.md` into `dir`.
 pub fn write(results: &Results, dir: &Path) -> Result<()> {
@@ -50,7 +50,8 @@ fn method(results: &Results) -> String {
         "The pgbench script:\n\n{script}\n\
          Each server's clients stay connected, and after a warm-up the servers take turns of 0.1 s. Throughput, \
          CPU time and faults are medians over the rounds. A ratio is the geometric mean of the ratios within \
-         rounds, with a 95% interval by Student's t.\n\n{machine}\n{}",
+         rounds, with a 95% interval by Student's t. A pooled connection is one that has run a large sort, which \
+         raises glibc's thresholds for the life of its backend.\n\n{machine}\n{}",
         table(["server", "version", "configure", "CFLAGS", "started with"], builds),
     )
 }
@@ -70,7 +71,14 @@ pub fn sections(results: &Results) -> Vec<(&'static str, String)> {
     }
     if !results.cells.is_empty() {
         sections.push(("Throughput", every_run(&results.cells, Cell::label)));
-        sections.extend(summary(results).map(|table| ("pg_amapi", table)));
+        sections.extend(summary(&results.cells).map(|table| ("pg_amapi", table)));
+        if !results.pooled.is_empty() {
+            sections.push((
+                "Throughput of pooled connections",
+                every_run(&results.pooled, Cell::label),
+            ));
+            sections.extend(summary(&results.pooled).map(|table| ("pg_amapi, pooled", table)));
+        }
         sections.push(("Servers", servers(results)));
         sections.push(("Verdict", verdict(results)));
     }
@@ -113,9 +121,9 @@ fn every_run(cells: &[Cell], label: fn(&Cell) -> String) -> String {
 }
 
 /// The patched server against its two standing peers.
-fn summary(results: &Results) -> Option<String> {
+fn summary(cells: &[Cell]) -> Option<String> {
     let mut rows = Vec::new();
-    for cell in &results.cells {
+    for cell in cells {
         let all = [cell.runs_of(STOCK)?, cell.runs_of(TUNED)?, cell.runs_of(PATCHED)?];
         rows.push([
             cell.label(),
@@ -125,9 +133,23 @@ fn summary(results: &Results) -> Option<String> {
             ratio(Ratio::of([(&all[2].tps[..], &all[1].tps[..])])),
         ]);
     }
-    let [stock, tuned] =
-        [STOCK, TUNED].map(|baseline| overall(results, PATCHED, |name| name == baseline));
-    rows.push(["geometric mean".into(), String::new(), String::new(), stock, tuned]);
+    let mean = |label: &str, cells: &[Cell]| {
+        let [stock, tuned] = [STOCK, TUNED].map(|baseline| {
+            let pairs = cells.iter().filter_map(|it| {
+                Some((&it.runs_of(PATCHED)?.tps[..], &it.runs_of(baseline)?.tps[..]))
+            });
+            ratio(Ratio::of(pairs))
+        });
+        [label.into(), String::new(), String::new(), stock, tuned]
+    };
+    rows.push(mean("geometric mean", cells));
+    let basic = cells
+        .iter()
+        .take_while(|it| it.workload.as_deref().is_some_and(workload::is_basic))
+        .count();
+    if (1..cells.len()).contains(&basic) {
+        rows.push(mean(&format!("the same of the first {basic}"), &cells[..basic]));
+    }
     let header = [
         "cell",
         "tps: stock / tuned / pg_amapi",
@@ -147,12 +169,14 @@ fn servers(results: &Results) -> String {
             Some(format!("{most:.0}"))
         });
         let name = &*server.name;
-        let own =
-            overall(results, name, |other| name != PATCHED && ![STOCK, TUNED].contains(&other));
+        let own = overall(&results.overall, name, |other| {
+            name != PATCHED && ![STOCK, TUNED].contains(&other)
+        });
         [
             escape(name),
-            overall(results, name, |other| other == STOCK),
-            overall(results, name, |other| other == TUNED),
+            overall(&results.overall, name, |other| other == STOCK),
+            overall(&results.pooled_overall, name, |other| other == STOCK),
+            overall(&results.overall, name, |other| other == TUNED),
             own,
             faults.collect::<Vec<_>>().join(" / "),
             server.idle_kb.to_string(),
@@ -162,6 +186,7 @@ fn servers(results: &Results) -> String {
     let header = [
         "server",
         "over stock",
+        "the same, pooled",
         "over tuned stock",
         "over itself without the module",
         "most faults, simple / prepared",
@@ -171,8 +196,8 @@ fn servers(results: &Results) -> String {
 }
 
 /// The geometric mean over the cells.
-fn overall(results: &Results, server: &str, is_baseline: impl Fn(&str) -> bool) -> String {
-    let row = results.overall.iter().find(|row| row.server == server && is_baseline(&row.baseline));
+fn overall(rows: &[Comparison], server: &str, is_baseline: impl Fn(&str) -> bool) -> String {
+    let row = rows.iter().find(|row| row.server == server && is_baseline(&row.baseline));
     ratio(row.and_then(|row| row.ratio))
 }
 

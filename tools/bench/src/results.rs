@@ -25,6 +25,11 @@ pub struct Results {
     pub(super) servers: Vec<Server>,
     pub(super) cells: Vec<Cell>,
     pub(super) overall: Vec<Comparison>,
+    /// The same two for connections that have run one large sort.
+    #[serde(default)]
+    pub(super) pooled: Vec<Cell>,
+    #[serde(default)]
+    pub(super) pooled_overall: Vec<Comparison>,
     pub(super) sweep: Vec<Cell>,
     #[serde(default)]
     pub(super) costs: Costs,
@@ -41,6 +46,8 @@ impl Results {
             servers: Vec::new(),
             cells: Vec::new(),
             overall: Vec::new(),
+            pooled: Vec::new(),
+            pooled_overall: Vec::new(),
             sweep: Vec::new(),
             costs: Costs::default(),
         }
@@ -100,6 +107,9 @@ pub(super) struct Cell {
     pub mode: Mode,
     pub clients: u32,
     pub partitions: Option<u32>,
+    /// Whether each connection began with one large sort.
+    #[serde(default)]
+    pub pooled: bool,
     pub seconds: u32,
     /// In the order of `servers`.
     pub runs: Vec<Runs>,
@@ -136,16 +146,17 @@ impl Cell {
             None
         };
         let workload = workload.name().map(String::from);
-        Self { workload, mode, clients, partitions, seconds, runs: Vec::new() }
+        Self { workload, mode, clients, partitions, pooled: false, seconds, runs: Vec::new() }
     }
 
     pub fn label(&self) -> String {
         let (mode, clients) = (self.mode.name(), self.clients);
-        match &self.workload {
+        let label = match &self.workload {
             Some(workload) if clients == 1 => format!("{workload}, {mode}"),
             Some(workload) => format!("{workload}, {mode}, {clients} clients"),
             None => format!("{mode}, {clients} client{}", if clients == 1 { "" } else { "s" }),
-        }
+        };
+        if self.pooled { label + ", pooled" } else { label }
     }
 
     pub fn runs_of(&self, server: &str) -> Option<&Runs> {

@@ -13,16 +13,23 @@ const SAME: f64 = 1.05;
 
 /// A Markdown list.
 pub fn verdict(results: &Results) -> String {
-    let mut lines = Vec::from_iter(cliff(&results.cells));
-    for row in results.overall.iter().filter(|row| [STOCK, TUNED].contains(&&*row.baseline)) {
-        lines.push(format!(
-            "{} against {}: {}.",
-            escape(&row.server),
-            row.baseline,
-            gain(row.ratio)
-        ));
+    let mut lines = Vec::new();
+    for (connections, cells, overall) in [
+        ("On fresh connections", &results.cells, &results.overall),
+        ("On pooled connections", &results.pooled, &results.pooled_overall),
+    ] {
+        lines.extend(cliff(cells).map(|cliff| format!("{connections}, {cliff}")));
+        for row in overall.iter().filter(|row| [STOCK, TUNED].contains(&&*row.baseline)) {
+            let (server, gain) = (escape(&row.server), gain(row.ratio));
+            lines.push(format!("{connections}, {server} against {}: {gain}.", row.baseline));
+        }
     }
-    for cell in results.cells.iter().filter(|cell| cell.runs.iter().any(|runs| !runs.warmed_up)) {
+    for cell in results
+        .cells
+        .iter()
+        .chain(&results.pooled)
+        .filter(|cell| cell.runs.iter().any(|runs| !runs.warmed_up))
+    {
         lines.push(format!(
             "Warning: with {}, some clients began with fewer than {WARM_UP} transactions behind them. \
              That run never left warm-up; use fewer clients or more --seconds.",
@@ -40,7 +47,7 @@ fn cliff(cells: &[Cell]) -> Option<String> {
     let (stock, tuned, cell) = each.max_by(|a, b| (a.0 - a.1).total_cmp(&(b.0 - b.1)))?;
     let on = stock - tuned >= CLIFF_FAULTS && stock >= 2.0 * tuned;
     Some(format!(
-        "Stock is {} the cliff: it takes {stock:.0} page faults a transaction, and {tuned:.0} when tuned ({}).",
+        "stock is {} the cliff: it takes {stock:.0} page faults a transaction, and {tuned:.0} when tuned ({}).",
         if on { "on" } else { "not on" },
         cell.label()
     ))

@@ -14,7 +14,7 @@ use crate::{Contender, setup};
 pub const REFERENCE_QUERY: &str = "select count(*) from pgbench_accounts where bid = 0";
 
 /// The standing suite: directories of `benches/workloads`, and how each is run.
-const SUITE: [(&str, &[Mode]); 8] = [
+const SUITE: [(&str, &[Mode]); 14] = [
     ("by-id", &Mode::ALL),
     ("latest", &Mode::ALL),
     ("every-partition", &Mode::ALL),
@@ -23,7 +23,31 @@ const SUITE: [(&str, &[Mode]); 8] = [
     ("unpruned-join", &[Mode::Simple]),
     ("thousand-partitions", &[Mode::Simple]),
     ("procedure", &[Mode::Simple]),
+    ("tenant-policy", &[Mode::Prepared]),
+    ("computed-columns", &[Mode::Prepared]),
+    ("by-id-explained", &[Mode::Prepared]),
+    (AUDITED, &[Mode::Prepared]),
+    ("small-partitions", &[Mode::Prepared]),
+    ("bitmap-lookup", &[Mode::Prepared]),
 ];
+/// The one that needs pgaudit.
+const AUDITED: &str = "by-id-audited";
+
+/// Has each connection begin with one large sort. That raises glibc's thresholds for the rest of the
+/// backend's life, as sooner or later happens in a pool.
+const SORT_ONCE: &str = "\\if :pg_amapi_fresh
+\\set pg_amapi_fresh 0
+begin;
+set local work_mem = '64MB';
+select count(*) from (select from generate_series(1, 500000) g order by -g) s;
+commit;
+\\endif
+";
+
+/// Whether this is one of the suite's first eight workloads, which are plain queries on indexes.
+pub(crate) fn is_basic(name: &str) -> bool {
+    SUITE[..8].iter().any(|(basic, _)| *basic == name)
+}
 
 /// Scripts and their set-up.
 pub enum Workload {
@@ -100,10 +124,31 @@ impl Workload {
     /// Writes the scripts, each followed by `ending`, into the cluster's directory, and returns
     /// pgbench's arguments for them.
     pub(crate) fn arguments(&self, cluster: &Cluster, ending: &str) -> Result<Vec<String>> {
+        self.framed(cluster, "", ending)
+    }
+
+    /// The same for connections that have sorted once.
+    pub(crate) fn pooled_arguments(&self, cluster: &Cluster) -> Result<Vec<String>> {
+        Ok([self.framed(cluster, SORT_ONCE, "")?, vec!["--define=pg_amapi_fresh=1".into()]]
+            .concat())
+    }
+
+    /// Gives the contenders any extension that it needs.
+    pub(crate) fn provide(&self, contenders: &mut [Contender]) -> Result<()> {
+        for Contender { cluster, .. } in
+            contenders.iter_mut().filter(|_| self.name() == Some(AUDITED))
+        {
+            cluster.write("pgaudit.so", testbed::pgaudit::compile(&cluster.prefix)?)?;
+            cluster.set("dynamic_library_path", &format!("{}:$libdir", cluster.dir().display()));
+        }
+        Ok(())
+    }
+
+    fn framed(&self, cluster: &Cluster, beginning: &str, ending: &str) -> Result<Vec<String>> {
         let mut arguments = Vec::new();
         for (index, (text, weight)) in self.scripts().into_iter().enumerate() {
             let name = format!("script{}.sql", index + 1);
-            cluster.write(&name, format!("{text}{ending}"))?;
+            cluster.write(&name, format!("{beginning}{text}{ending}"))?;
             arguments.push(format!("--file={name}@{weight}"));
         }
         if let Self::Custom(custom) = self {

@@ -9,6 +9,7 @@ pub mod cluster;
 pub mod kernel;
 pub mod module;
 pub mod packages;
+pub mod pgaudit;
 pub mod process;
 pub mod prune;
 pub mod series;

@@ -113,7 +113,7 @@ fn download(cache: &Cache) -> Result<PathBuf> {
         eprintln!("==> downloading PostgreSQL {RELEASE}");
         let file = from_postgresql_org(scratch.path()).or_else(|first| {
             eprintln!("==> postgresql.org did not answer; trying Debian's source package");
-            debian_package(scratch.path(), ".orig.tar.bz2").with_context(|| {
+            debian_package(scratch.path(), "postgresql-18", ".orig.tar.bz2").with_context(|| {
                 format!("could not download PostgreSQL 18; pass a tarball or tree with --source.\n{first}")
             })
         })?;
@@ -148,10 +148,10 @@ fn from_postgresql_org(scratch: &Path) -> Result<PathBuf> {
     Ok(file)
 }
 
-/// Downloads Debian's postgresql-18 source package, and returns its file whose name has this `ending`.
+/// Downloads one of Debian's source packages, and returns its file whose name has this `ending`.
 ///
 /// This asks the machine's own apt mirrors, through private lists that leave its apt state alone.
-pub fn debian_package(scratch: &Path, ending: &str) -> Result<PathBuf> {
+pub fn debian_package(scratch: &Path, package: &str, ending: &str) -> Result<PathBuf> {
     let targets = Command::new("apt-get")
         .args(["indextargets", "--no-release-info", "--format", "$(REPO_URI)"])
         .read()?;
@@ -163,16 +163,22 @@ pub fn debian_package(scratch: &Path, ending: &str) -> Result<PathBuf> {
     for mirror in mirrors {
         for suite in DEBIAN_SUITES {
             let dir = scratch.join(failures.len().to_string());
-            match from_suite(&dir, mirror, suite, ending) {
+            match from_suite(&dir, mirror, suite, package, ending) {
                 Ok(file) => return Ok(file),
                 Err(error) => failures.push(format!("{mirror} {suite}: {error}")),
             }
         }
     }
-    bail!("no apt mirror has postgresql-18:\n{}", failures.join("\n"))
+    bail!("no apt mirror has {package}:\n{}", failures.join("\n"))
 }
 
-fn from_suite(dir: &Path, mirror: &str, suite: &str, ending: &str) -> Result<PathBuf> {
+fn from_suite(
+    dir: &Path,
+    mirror: &str,
+    suite: &str,
+    package: &str,
+    ending: &str,
+) -> Result<PathBuf> {
     for name in ["lists/partial", "cache", "parts"] {
         fs::create_dir_all(dir.join(name))?;
     }
@@ -190,7 +196,8 @@ fn from_suite(dir: &Path, mirror: &str, suite: &str, ending: &str) -> Result<Pat
         apt_get.current_dir(dir).args(args).read()
     };
     apt_get(&["update"])?;
-    apt_get(&["source", "--download-only", "postgresql-18"])?;
+    let part = if ending.starts_with(".orig") { "--tar-only" } else { "--download-only" };
+    apt_get(&["source", "--download-only", part, package])?;
     fs::read_dir(dir)?
         .filter_map(|entry| Some(entry.ok()?.path()))
         .find(|path| file_name(path).ends_with(ending))

@@ -13,7 +13,7 @@ pub fn check_recipe(cache: &Cache, ours: &Path) -> Result<()> {
     packages::require(cache, &["dpkg-dev"])?;
     let scratch = tempfile::tempdir()?;
     let tree = scratch.path().join("a source package");
-    let description = source::debian_package(scratch.path(), ".dsc")?;
+    let description = source::debian_package(scratch.path(), "postgresql-18", ".dsc")?;
     Command::new("dpkg-source").arg("--extract").arg(description).arg(&tree).read()?;
     let debianize = || Command::new(ours.join("pg-patch/debianize")).arg(&tree).read();
     debianize()?;

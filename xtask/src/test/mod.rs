@@ -25,8 +25,16 @@ use testbed::series::{self, Selection};
 const CONFORMANCE: &[&str] =
     &["binary::", "catalog::", "conformance::", "extensions::", "module::"];
 /// And those that a build with the whole series must pass too.
-const FAST_PATHS: &[&str] =
-    &["lookups::", "scans::", "sizes::", "--skip", "differential::", "--skip", "scans::memory"];
+const FAST_PATHS: &[&str] = &[
+    "lookups::",
+    "planning::",
+    "scans::",
+    "sizes::",
+    "--skip",
+    "differential::",
+    "--skip",
+    "scans::memory",
+];
 const CHECKED: &[&str] = &[
     "--enable-cassert",
     "--enable-tap-tests",
@@ -61,7 +69,7 @@ pub struct Options {
 enum Part {
     /// Unit, loom and in-server tests, and PostgreSQL's `make check`
     Quick,
-    /// The tests of lazy scans, with assertions
+    /// The tests of lazy scans and planning, with assertions
     Scans,
     /// The random tests, at ten times the length and with a new seed
     Long,
@@ -71,6 +79,8 @@ enum Part {
     Released,
     /// conda-forge's pgvector, and the module in its PostgreSQL 15 to 18; needs micromamba
     Conda,
+    /// pgaudit, from Debian's source package
+    Audit,
     /// A packager's offline build from the source tarball, and the way back
     Dist,
     /// The library and the module with the oldest supported Rust; needs micromamba
@@ -159,7 +169,7 @@ impl Suite<'_> {
             }
             Part::Scans => {
                 let mut tests = self.watched_tests(&checked()?, "test-assertions")?;
-                tests.args(["scans::", "second_thread"]).show()
+                tests.args(["scans::", "planning::", "second_thread"]).show()
             }
             Part::Long => {
                 let seed = std::env::var("TEST_SEED").unwrap_or(std::process::id().to_string());
@@ -172,6 +182,7 @@ impl Suite<'_> {
             Part::Prefixes => self.partial_series(),
             Part::Released => self.released(&plain()?),
             Part::Conda => self.conda_servers(&plain()?),
+            Part::Audit => self.server_tests(&plain()?)?.args(["--ignored", "pgaudit"]).show(),
             Part::OldRust => self.old_rust(&plain()?),
             Part::Package => {
                 self.server_tests(&plain()?)?.args(["--ignored", "debian_package"]).show()

@@ -34,6 +34,7 @@ pub fn measure(stock: &Path, patched: &Path) -> Result<Vec<Cell>> {
     {
         let mut contenders = [Contender::new(STOCK, stock)?, Contender::new(PATCHED, patched)?];
         contenders.iter_mut().for_each(|it| it.cluster.set("max_locks_per_transaction", "1024"));
+        workload.provide(&mut contenders)?;
         workload::load_everywhere(&workload, &mut contenders)?;
         for Contender { cluster, .. } in &mut contenders {
             cluster.stop();
