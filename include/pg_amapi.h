@@ -8,7 +8,11 @@
 #include "access/amapi.h"
 #include "fmgr.h"
 #include "nodes/execnodes.h"
+#include "nodes/pathnodes.h"
+#include "storage/lock.h"
 #include "storage/smgr.h"
+#include "utils/array.h"
+#include "utils/lsyscache.h"
 
 /*
  The version of the status functions and their structs. New functions do not raise it.
@@ -192,6 +196,68 @@ int pg_amapi_lookups_slots(uint64_t modes,
                            Oid relation,
                            uint32_t *first,
                            uint32_t *end);
+
+/*
+ For the patches: a fast-path lock has been released as its transaction ends. Returns whether its
+ entry, which is then unused, stays in the local table until the next transaction ends. Since 0.3.0.
+
+ # Safety
+
+ The pointer is valid.
+ */
+bool pg_amapi_lookups_spare(LOCALLOCK *lock);
+
+/*
+ For the patches: does the work of apply_child_basequals and returns true, or does nothing. Since 0.3.0.
+
+ # Safety
+
+ As for that function.
+ */
+bool pg_amapi_planning_quals(PlannerInfo *root,
+                             RelOptInfo *rel);
+
+/*
+ For the patches: whether relation_excluded_by_constraints is known to return false. Since 0.3.0.
+
+ # Safety
+
+ As for that function.
+ */
+bool pg_amapi_planning_kept(PlannerInfo *root, RelOptInfo *rel);
+
+/*
+ For the patches: what adjust_appendrel_attrs makes of a column, or NULL if that is not plain to see.
+ Since 0.3.0.
+
+ # Safety
+
+ The pointers are valid, and `link` is the first of those that the function was given.
+ */
+Var *pg_amapi_planning_column(const Var *column,
+                              const AppendRelInfo *link);
+
+/*
+ For the patches: SysCacheGetAttrNotNull for one of pg_statistic's arrays. Since 0.3.0.
+
+ # Safety
+
+ `row` is a row of pg_statistic.
+ */
+Datum pg_amapi_planning_array(HeapTuple row, int number);
+
+/*
+ For the patches: sets the slot's values as deconstruct_array would and returns true, or does
+ nothing. Since 0.3.0.
+
+ # Safety
+
+ `array` is not toasted, and its elements' type has this length and way of passing.
+ */
+bool pg_amapi_planning_values(AttStatsSlot *slot,
+                              const ArrayType *array,
+                              int16_t length,
+                              bool by_value);
 
 /*
  The routine struct that a handler function gives. A built-in handler needs no catalog access.

@@ -9,6 +9,7 @@
 mod exports;
 mod keep;
 mod lookups;
+mod planning;
 mod routines;
 mod scans;
 mod sizes;
@@ -20,4 +21,5 @@ static FEATURES: &[(&pg::Feature, fn())] = &[
     (&scans::FEATURE, scans::start),
     (&sizes::FEATURE, sizes::start),
     (&lookups::FEATURE, lookups::start),
+    (&planning::FEATURE, planning::start),
 ];

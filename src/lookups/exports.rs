@@ -2,7 +2,7 @@
 
 use core::ffi::{c_int, c_void};
 
-use pg::sys::{self, HASHCTL, LOCALLOCKTAG, LOCKTAG, Oid, Relation};
+use pg::sys::{self, HASHCTL, LOCALLOCK, LOCALLOCKTAG, LOCKTAG, Oid, Relation};
 
 use super::feature::{FAST_LOOKUPS, LOCK_TABLES};
 use super::{locks, relations};
@@ -99,4 +99,22 @@ pub unsafe extern "C" fn pg_amapi_lookups_slots(
         (*first, *end) = (part.start, part.end);
         others as c_int
     }
+}
+
+/// For the patches: a fast-path lock has been released as its transaction ends. Returns whether its
+/// entry, which is then unused, stays in the local table until the next transaction ends. Since 0.3.0.
+///
+/// # Safety
+///
+/// The pointer is valid.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn pg_amapi_lookups_spare(lock: *mut LOCALLOCK) -> bool {
+    // SAFETY: The caller's promise.
+    let lock = unsafe { &mut *lock };
+    // After an abort, resource owners must still be told.
+    let stays = FAST_LOOKUPS.is_on() && lock.numLockOwners == 0;
+    if stays {
+        (lock.nLocks, lock.lockCleared) = (0, false);
+    }
+    stays
 }

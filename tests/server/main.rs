@@ -10,6 +10,7 @@ mod keep;
 mod lookups;
 mod module;
 mod packaged;
+mod planning;
 mod routines;
 mod scans;
 mod sizes;

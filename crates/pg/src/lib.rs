@@ -24,9 +24,13 @@ pub mod error;
 #[cfg(pg18)]
 pub mod executor;
 mod feature;
+#[cfg(pg18)]
+pub mod list;
 mod local;
 pub mod memory;
 pub mod monitor;
+#[cfg(pg18)]
+pub mod planner;
 #[cfg(pg18)]
 pub mod relation;
 #[cfg(panic = "abort")]

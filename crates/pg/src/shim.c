@@ -55,6 +55,12 @@ amapi_shim_call_flagged(FmgrInfo *function, bool *running)
 }
 
 #if PG_VERSION_NUM >= 180000
+Size
+amapi_shim_varsize(const void *value)
+{
+	return VARSIZE_ANY(value);
+}
+
 SMgrRelation
 amapi_shim_storage(Relation relation)
 {

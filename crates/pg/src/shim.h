@@ -51,6 +51,8 @@
 #include "access/tupdesc.h"
 #include "catalog/index.h"
 #include "catalog/pg_proc_d.h"
+#include "catalog/pg_statistic.h"
+#include "catalog/pg_statistic_d.h"
 #include "commands/defrem.h"
 #include "commands/explain.h"
 #include "commands/explain_format.h"
@@ -58,9 +60,11 @@
 #include "executor/instrument.h"
 #include "executor/nodeIndexscan.h"
 #include "executor/tuptable.h"
+#include "nodes/bitmapset.h"
 #include "nodes/nodeFuncs.h"
 #include "nodes/nodes.h"
 #include "nodes/parsenodes.h"
+#include "nodes/pathnodes.h"
 #include "nodes/pg_list.h"
 #include "nodes/plannodes.h"
 #include "nodes/primnodes.h"
@@ -70,14 +74,17 @@
 #include "storage/lock.h"
 #include "storage/lockdefs.h"
 #include "storage/smgr.h"
+#include "utils/array.h"
 #include "utils/datum.h"
 #include "utils/fmgroids.h"
 #include "utils/hsearch.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils_internal.h"
 #include "utils/rel.h"
+#include "utils/relcache.h"
 #include "utils/typcache.h"
 
+extern Size amapi_shim_varsize(const void *value);
 extern SMgrRelation amapi_shim_storage(Relation relation);
 extern TableScanDesc amapi_shim_begin_bitmap_scan(Relation table, Snapshot snapshot);
 #endif

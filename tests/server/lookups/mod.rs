@@ -87,3 +87,28 @@ fn the_setting_can_change_while_locks_are_held() {
         [1, hits]
     );
 }
+
+#[test]
+fn a_lock_that_the_last_transaction_had_is_taken_anew() {
+    let server = Build::Patched.start_with(|it| it.set("max_prepared_transactions", "1"));
+    let (db, other) = (&mut server.session(), &mut server.session());
+    db.run("create table t (a int); insert into t values (1); select pg_advisory_lock(1)");
+    for ending in ["commit", "rollback", "prepare transaction 'p'"] {
+        db.run("select from t");
+        db.run("begin; select from t");
+        other.expect(
+            "do $$ begin lock t nowait; end $$",
+            "55P03: could not obtain lock on relation \"t\"",
+        );
+        db.run(ending);
+        db.ask("commit prepared 'p'");
+        db.run("select from t");
+        other.run("do $$ begin lock t nowait; end $$");
+    }
+
+    // It also makes the session notice what has changed, though its transaction is older.
+    db.run("select from t");
+    db.run("begin");
+    other.run("alter table t add b int default 2");
+    db.expect("table t", "1|2");
+}

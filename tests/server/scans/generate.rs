@@ -4,11 +4,14 @@ use fastrand::Rng;
 
 use super::schema::Schema;
 
-const FILTERS: [&str; 19] = [
+const FILTERS: [&str; 22] = [
     "true",
     "true",
     "true",
     "b <> 2",
+    "b is not null and s is not null",
+    "b is null or b < 0",
+    "b > # % 9 and b < # % 9",
     "k % 2 = 0 or s is null",
     "coalesce(a, 0) >= 0",
     "lookup(k) > 0",

@@ -129,6 +129,9 @@ pub fn schema(random: &mut Rng) -> Schema {
             random.choice([1, 1, 7, 50]).unwrap(),
             random.usize(600..1000),
         ));
+    for constraint in ["alter b set not null", "alter s set not null", "add check (b >= 0)"] {
+        sql.extend(random.choice(&leaves).map(|leaf| format!("alter table t{leaf} {constraint}")));
+    }
     if random.u8(..4) == 0 {
         sql.push("alter table t add late int default 5".into());
     }

@@ -2,7 +2,7 @@
 
 use core::ptr::null_mut;
 
-use super::list::tag;
+use crate::list::tag;
 use crate::sys;
 
 /// The node of a bitmap heap scan.

@@ -6,9 +6,9 @@ use core::ptr::{self, NonNull, null_mut};
 
 use super::bitmap::BitmapNode;
 use super::index::IndexNode;
-use super::list::tag;
 use super::query::Node;
 use super::spare::Spare;
+use crate::list::tag;
 use crate::sys::{self, PlanState, ScanState, TupleTableSlot};
 
 /// A slot with a row in it.

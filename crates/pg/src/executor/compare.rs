@@ -4,7 +4,7 @@
 //! server's `equal`, except that it ignores which table a column is of, and what only the planner
 //! reads. It accepts only kinds of expression whose steps hold nothing of the node that they are for.
 
-use super::list::{List, tag};
+use crate::list::{List, tag};
 use crate::relation::Columns;
 use crate::sys::{self, Node};
 

@@ -3,7 +3,7 @@
 use core::ffi::c_void;
 use core::ptr::null_mut;
 
-use super::list::{List, tag};
+use crate::list::{List, tag};
 use crate::sys::{self, Node, Oid};
 
 /// Whether `object_access_hook` is set, as by pgaudit or sepgsql.

@@ -3,9 +3,9 @@
 use core::ffi::c_int;
 use core::ptr::null_mut;
 
-use super::list::tag;
 use super::plan::Plan;
 use super::spare::Spare;
+use crate::list::tag;
 use crate::relation::Relation;
 use crate::sys::{self, IndexScanDesc};
 

@@ -5,7 +5,7 @@ use core::ptr::null_mut;
 use core::slice;
 
 use super::index::IndexNode;
-use super::list::{List, tag};
+use crate::list::{List, tag};
 use crate::sys;
 
 /// What siblings can share of a lender's keys.

@@ -9,10 +9,10 @@ use super::compare::{Comparison, Unfit, require};
 use super::expression::Functions;
 use super::index::IndexNode;
 use super::keys::Shared;
-use super::list::List;
 use super::memo::Memo;
 use super::plan::{Kind, ScanPlan};
 use super::query::{Node, Query};
+use crate::list::List;
 use crate::relation::{Columns, Relation};
 use crate::sys::{self, PlanState, ScanState};
 

@@ -2,7 +2,7 @@
 
 use core::marker::PhantomData;
 
-use super::list::{List, tag};
+use crate::list::{List, tag};
 use crate::sys;
 
 /// A node of a plan.

@@ -10,25 +10,25 @@ use crate::sys::{self, Node, NodeTag};
 ///
 /// `node` is a node.
 #[inline]
-pub(super) unsafe fn tag<T>(node: *const T) -> NodeTag {
+pub(crate) unsafe fn tag<T>(node: *const T) -> NodeTag {
     // SAFETY: Every node begins with its tag.
     unsafe { (*node.cast::<Node>()).type_ }
 }
 
-/// A list in a plan, such as a qual or a target list.
+/// A list, such as a qual or a target list.
 ///
 /// # Invariants
 ///
 /// It is null for the empty list, or a list that stays as it is for `'q`.
 #[derive(Clone, Copy)]
-pub struct List<'q>(pub(super) *mut sys::List, PhantomData<&'q ()>);
+pub struct List<'q>(pub(crate) *mut sys::List, PhantomData<&'q ()>);
 
 impl<'q> List<'q> {
     /// # Safety
     ///
     /// The invariant holds.
     #[inline]
-    pub(super) unsafe fn from_raw(list: *mut sys::List) -> Self {
+    pub(crate) unsafe fn from_raw(list: *mut sys::List) -> Self {
         Self(list, PhantomData)
     }
 
@@ -39,7 +39,7 @@ impl<'q> List<'q> {
     }
 
     #[inline]
-    pub(super) fn cells(self) -> &'q [sys::ListCell] {
+    pub(crate) fn cells(self) -> &'q [sys::ListCell] {
         // SAFETY: The invariant.
         match unsafe { self.0.as_ref() } {
             // SAFETY: A list has so many elements.
@@ -50,7 +50,7 @@ impl<'q> List<'q> {
 
     /// The elements of a list of pointers.
     #[inline]
-    pub(super) fn items<T>(self) -> impl ExactSizeIterator<Item = *mut T> + use<'q, T> {
+    pub(crate) fn items<T>(self) -> impl ExactSizeIterator<Item = *mut T> + use<'q, T> {
         // SAFETY: The invariant.
         debug_assert!(self.is_empty() || unsafe { tag(self.0) } == sys::T_List);
         // SAFETY: The result is a raw pointer, so it is for the caller to know what it points to.
