@@ -108,7 +108,9 @@ fn a_parallel_scan_is_never_ended_early() {
             db.run(&only(kind));
             let plan = db.ask(&format!("explain {sql}"));
             assert!(plan.matches("Parallel").count() >= 20, "{plan}");
-            borrowing(server, db, sql, 19)
+            let rows = borrowing(server, db, sql, 19);
+            assert!(!server.has_our_code() || db.counter("lazy_scans.ended_early") == 0);
+            rows
         };
         ["indexscan", "bitmapscan", "seqscan"].map(each).into()
     });

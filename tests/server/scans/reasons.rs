@@ -38,6 +38,7 @@ fn each_reason_has_its_counter() {
         (format!("select random() {LOOKUP}"), "first=1 volatile=19"),
         (format!("select a {LOOKUP} and random() < 2"), "first=1 volatile=19"),
         ("select a from t order by point(a, 0) <-> point(0, 0) limit 1".into(), "first=1 ordering=19"),
+        (["a", "random()::int", "random()::int"].map(|it| format!("select {it} from t1")).join(" union all "), "first=1 different=1 volatile=1"),
         ("select 1 union all select 2".into(), "other_node=2"),
         (format!("explain select a {LOOKUP}"), "not_run=20"),
     ] {
@@ -72,15 +73,17 @@ fn comparing_pauses_while_it_fails_but_never_for_good() {
 }
 
 #[test]
-fn one_table_of_another_access_method_holds_no_sibling_back() {
+fn tables_of_another_access_method_hold_no_sibling_back() {
     let (server, mut db) = patched();
     db.run(
         "create access method counting type table handler heap_tableam_handler;
-         alter table t0 set access method counting; alter table t5 set access method counting;
+         do $$ declare n int; begin foreach n in array '{0, 5, 6, 7, 8}'::int[] loop
+             execute format('alter table t%s set access method counting', n);
+         end loop; end $$;
          update pg_am set amhandler = 'counting_handler' where amname = 'counting'",
     );
     let counts = started(&mut server.session(), &format!("select * {LOOKUP}"));
-    assert_eq!(counts, "deferred=17 first=1 different=1 table_am=1");
+    assert_eq!(counts, "deferred=14 first=1 different=1 table_am=4");
 }
 
 #[test]

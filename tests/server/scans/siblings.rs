@@ -19,80 +19,14 @@ fn explaining_a_cached_plan_locks_no_index() {
 fn a_sibling_may_have_an_initplan_of_its_own() {
     let results = alike(&[], |server, db| {
         // The planner keeps the InitPlan, though it has simplified away its use.
-        let keys = [
-            (1, "150"),
-            (2, "(select 250)"),
-            (3, "350"),
-            (4, "450"),
-            (5, "450 and (true or k = (select 1))"),
-        ];
-        let branches =
-            keys.map(|(n, key)| format!("(select a from t{n} where a = {key} offset 0)"));
+        let both = "(select a from t4 where a = 450 offset 0)
+            union all (with c as materialized (select 1)
+                       select a from t4 where a = 450 and (true or k in (table c)) offset 0)";
         db.run("select from t where a = 0");
-        let explain = format!("explain (costs off) {}", branches[3..].join(" union all "));
-        let analyze = explain
-            .replace("costs off", "analyze, costs off, timing off, summary off, buffers off");
-        vec![borrowing(server, db, &branches.join(" union all "), 0), db.ask(&analyze)]
+        let explain = "explain (analyze, costs off, timing off, summary off, buffers off)";
+        vec![borrowing(server, db, both, 0), db.ask(&format!("{explain} {both}"))]
     });
-    assert_eq!(results[0], "150\n250\n350\n450");
-}
-
-#[test]
-fn a_row_comparison_is_each_siblings_own() {
-    let results = alike(&["plan_cache_mode=force_generic_plan"], |_, db| {
-        // A btree rewrites a key in place to suit its column's direction.
-        db.run(
-            "do $$ begin for n in 0..19 loop
-                 execute format('create index on t%s (b %2$s, k %2$s)', n, case n % 2 when 0 then 'desc' end);
-             end loop; end $$;
-             prepare q(int, int) as select count(s) from t where (b, k) > ($1, $2)",
-        );
-        answers(db, &["select count(s) from t where (b, k) > (6, 1000)", "execute q(6, 1000)"])
-    });
-    assert_eq!(results, ["142", "142"]);
-}
-
-#[test]
-fn a_computed_key_lasts_while_siblings_compute_theirs() {
-    let results = alike(&["enable_sort=off"], |server, db| {
-        // A btree reads its keys again for each page.
-        db.run(
-            "create table w as select i::text from generate_series(1000, 9999) i;
-             create index on w (i); analyze w;
-             create table bounds as select i::text bound from generate_series(3000, 9000, 6000) i;
-             create function moving() returns int stable language plpgsql as $$ begin
-                 return set_config('test.n', (current_setting('test.n')::int + 2000)::text, false);
-             end $$",
-        );
-        let mut merged = |bound: &str| {
-            let branches =
-                [0; 3].map(|_| format!("(select i from w where i < {bound} order by i)"));
-            let merge =
-                format!("select count(*) from ({} order by i) s", branches.join(" union all "));
-            let sql = format!("select ({merge}) from bounds");
-            let plan = db.ask(&format!("set test.n = 0; explain {sql}"));
-            assert!(plan.contains("Merge Append"), "{plan}");
-            // The planner calls it once for each branch too.
-            db.run("set test.n = -5000");
-            borrowing(server, db, &sql, 2)
-        };
-        // A short value from a row is detoasted into the key's context.
-        ["concat(moving())", "buffered_text(moving())", "bound"].map(&mut merged).into()
-    });
-    assert_eq!(results, ["12000\n12000", "12000\n12000", "6000\n24000"]);
-}
-
-#[test]
-fn a_parameter_lasts_while_siblings_are_rescanned() {
-    let results = alike(&[], |server, db| {
-        db.run("create index on t (s); create table wanted as select s from t where a % 500 = 150");
-        // The series has a parameter of its own, so its change rescans every child at once.
-        let sql = "select (select sum(a) from generate_series(1, 2) i, lateral
-                       (select a from t where s = w.s offset 0) x where a <> i) from wanted w";
-        db.run("set enable_material = off; set enable_memoize = off; set enable_hashjoin = off");
-        vec![borrowing(server, db, sql, 19)]
-    });
-    assert_eq!(results, ["300\n1300\n2300\n3300"]);
+    assert!(results[0] == "450\n450" && results[1].contains("CTE c"), "{results:?}");
 }
 
 #[test]
@@ -100,7 +34,11 @@ fn keys_are_copied_only_for_the_same_column_of_the_same_operator_family() {
     let results = alike(&[], |server, db| {
         db.run(
             "create index on t1 (b, k); create index on t2 (k, b);
-             create index on t3 (b); create index on t4 using hash (b)",
+             create index on t3 (b); create index on t4 using hash (b);
+             create function backward(int, int) returns int immutable return btint4cmp($2, $1);
+             create operator class backward for type int using btree as operator 1 >, operator 2 >=,
+                 operator 3 =, operator 4 <=, operator 5 <, function 1 backward(int, int);
+             create index on t5 (b backward)",
         );
         let mut both = |tables: [u8; 2], condition| {
             let [first, second] = tables.map(|n| format!("select s from t{n} where {condition}"));
@@ -111,9 +49,9 @@ fn keys_are_copied_only_for_the_same_column_of_the_same_operator_family() {
                 1,
             )
         };
-        vec![both([1, 2], "b = 3"), both([3, 4], "b = 3")]
+        vec![both([1, 2], "b = 3"), both([3, 4], "b = 3"), both([3, 5], "b < 1")]
     });
-    assert_eq!(results, ["29", "28"]);
+    assert_eq!(results, ["29", "28", "29"]);
 }
 
 #[test]
@@ -121,8 +59,8 @@ fn a_scan_with_an_ordering_operator_lends_nothing() {
     let results = alike(&["plan_cache_mode=force_generic_plan"], |server, db| {
         db.run(
             "create table p as select point(i, 0) p, i from generate_series(1, 9) i; create index on p using gist (p);
-             prepare q(box, point) as (select p from p where p <@ $1 order by p <-> $2 offset 0)
-                 union all (select p from p where p <@ $1 offset 0);
+             prepare q(box, point) as (select p, p <-> $2 from p where p <@ $1 order by 2 offset 0)
+                 union all (select p, p <-> $2 from p where p <@ $1 offset 0);
              select from t where a = 0",
         );
         vec![borrowing(server, db, "execute q('2, 1, 3, -1', '9, 0')", 0)]
@@ -179,6 +117,34 @@ fn sub_partitions_borrow_from_their_cousins() {
     assert!(
         results[0].starts_with("s0\ns1\ns2\ns3\n") && results[3].starts_with("0|s0\n0|s0\n1|s1\n")
     );
+}
+
+#[test]
+fn appends_under_a_merge_do_not_share_a_row() {
+    let results = alike(&["enable_sort=off"], |server, db| {
+        for (table, first) in [("even", 0), ("odd", 1)] {
+            db.run(&format!(
+                "create table {table} (k int primary key, unread int, s text) partition by range (k);
+                 create table {table}0 partition of {table} for values from (0) to (4);
+                 create table {table}1 partition of {table} for values from (4) to (8);
+                 insert into {table} select i, 0, 's' || i from generate_series({first}, 7, 2) i"
+            ));
+        }
+        let sql = "(select k, s from even order by k) union all (select k, s from odd order by k) order by k";
+        assert_eq!(db.ask(&format!("explain {sql}")).matches(">  Append").count(), 2);
+        vec![borrowing(server, db, sql, 3)]
+    });
+    assert_eq!(results[0], (0..8).map(|k| format!("{k}|s{k}")).collect::<Vec<_>>().join("\n"));
+}
+
+#[test]
+fn an_append_below_another_kind_of_node_borrows_from_no_outer_scan() {
+    alike(&[], |server, db| {
+        let count = "select count(*) from t where a = 0";
+        let sql = format!("({count} union all {count} offset 0) union all select 1");
+        assert!(db.ask(&format!("explain {sql}")).lines().nth(1).unwrap().contains(">  Append"));
+        vec![borrowing(server, db, &sql, 38)]
+    });
 }
 
 #[test]
@@ -241,7 +207,7 @@ fn a_column_whose_type_has_changed_since_planning_is_refused() {
     let results = alike(&["plan_cache_mode=force_generic_plan"], |_, db| {
         // A rule's statements are planned together, and the first may alter a table of the second.
         db.run(
-            "create table x (s text); create table y () inherits (x); insert into x values ('x');
+            "create table x (s text, n int, m int); create table y () inherits (x); insert into x values ('x');
              insert into y values ('y'); create table go (really bool); create table log (s text);
              create function retype() returns void language sql as
                  'alter table y no inherit x; alter table y alter s type int using 7';

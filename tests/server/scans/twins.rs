@@ -126,6 +126,16 @@ fn each_part_of_a_scan_must_be_the_same() {
 }
 
 #[test]
+fn a_scan_borrows_only_from_one_of_its_kind() {
+    let results = alike(&["enable_sort=off"], |server, db| {
+        db.run("create table unindexed as table t1; select from t where a = 0");
+        let sql = "(select a, s from t1 order by a offset 0) union all select a, s from unindexed";
+        vec![borrowing(server, db, sql, 0)]
+    });
+    assert_eq!(results[0].lines().count(), 200);
+}
+
+#[test]
 fn a_long_constant_is_compared_only_if_siblings_share_it() {
     alike(&[], |server, db| {
         let each = |(length, cached, borrowers)| {
