@@ -13,6 +13,22 @@
 #include "storage/smgr.h"
 #include "utils/array.h"
 #include "utils/lsyscache.h"
+#include "utils/portal.h"
+
+/*
+ A caller of GetCachedPlan that runs the plan within this statement.
+ */
+#define PG_AMAPI_AT_ONCE 1
+
+/*
+ One that opens a cursor on it.
+ */
+#define PG_AMAPI_CURSOR 2
+
+/*
+ One that binds a portal, and then calls pg_amapi_prune_bound.
+ */
+#define PG_AMAPI_BIND 3
 
 /*
  The version of the status functions and their structs. New functions do not raise it.
@@ -208,6 +224,28 @@ int pg_amapi_lookups_slots(uint64_t modes,
 bool pg_amapi_lookups_spare(LOCALLOCK *lock);
 
 /*
+ For the patches: LockReleaseAll is about to read the local lock table. Returns true if it would find
+ nothing to do there or in the shared table. Since 0.3.0.
+
+ # Safety
+
+ The pointer is valid. Without `all`, the call for advisory locks comes right after the other.
+ */
+bool pg_amapi_lookups_release(HTAB *table,
+                              int method,
+                              bool all);
+
+/*
+ For the patches: a transaction begins. Returns true if the local lock table is empty, and is to be
+ replaced with a new one. Since 0.3.0.
+
+ # Safety
+
+ The pointer is valid.
+ */
+bool pg_amapi_lookups_shrink(HTAB *table);
+
+/*
  For the patches: does the work of apply_child_basequals and returns true, or does nothing. Since 0.3.0.
 
  # Safety
@@ -258,6 +296,114 @@ bool pg_amapi_planning_values(AttStatsSlot *slot,
                               const ArrayType *array,
                               int16_t length,
                               bool by_value);
+
+/*
+ For the patches: says who calls GetCachedPlan, which must be the very next thing to happen.
+ */
+void pg_amapi_prune_announce(int caller);
+
+/*
+ For the patches: who has called GetCachedPlan, or 0 if its plan is not to be pruned early.
+ */
+int pg_amapi_prune_caller(void);
+
+/*
+ For the patches: further cursor options for planning these queries, which then run at once.
+
+ # Safety
+
+ `queries` is a list of `Query`s.
+ */
+int pg_amapi_prune_once(List *queries);
+
+/*
+ For the patches: further cursor options for a custom or a generic plan of `source`.
+
+ # Safety
+
+ The arguments are those of GetCachedPlan, which has made `source` valid.
+ */
+int pg_amapi_prune_options(CachedPlanSource *source,
+                           ParamListInfo parameters,
+                           int caller,
+                           bool custom);
+
+/*
+ For the patches: the list of dependencies that the planner begins with, given its cursor options.
+ */
+List *pg_amapi_prune_begin(int options);
+
+/*
+ For the patches: takes from `rel->live_parts` what the executor would prune as it starts.
+
+ # Safety
+
+ The planner has just set `live_parts`. `steps` makes the steps by which the executor would prune.
+ */
+void pg_amapi_prune_partitions(PlannerInfo *root, RelOptInfo *rel, List *(*steps)(RelOptInfo*));
+
+/*
+ For the patches: whether `plan` lacks partitions, and so must not be chosen a second time.
+
+ # Safety
+
+ `plan` has its statements.
+ */
+bool pg_amapi_prune_single_use(CachedPlan *plan);
+
+/*
+ For the patches: what a custom plan of this cost adds to its source's total.
+
+ # Safety
+
+ `plan` has just been made for `source`, and is yet to be counted.
+ */
+double pg_amapi_prune_cost(CachedPlanSource *source, CachedPlan *plan, double cost);
+
+/*
+ For the patches: does the work of CheckCachedPlan with fewer locks and returns true, or does nothing.
+ The generic plan is then to be used, even if the server had chosen a `custom` one.
+
+ # Safety
+
+ As for pg_amapi_prune_options.
+ */
+bool pg_amapi_prune_lock(CachedPlanSource *source,
+                         ParamListInfo parameters,
+                         int caller,
+                         bool custom);
+
+/*
+ For the patches: takes any lock that a pruned plan still lacks, and fails if that makes it invalid.
+
+ # Safety
+
+ ExecDoInitialPruning has just pruned `estate`, and nothing prunable is open.
+ */
+void pg_amapi_prune_check(EState *estate);
+
+/*
+ For the patches: a Bind message has started `portal` with a plan of `source`.
+
+ # Safety
+
+ That is so, and every later message goes to pg_amapi_prune_message first.
+ */
+void pg_amapi_prune_bound(Portal portal, CachedPlanSource *source);
+
+/*
+ For the patches: the server is about to process a message of this type, or EOF.
+ */
+void pg_amapi_prune_message(int type_);
+
+/*
+ For the patches: an Execute message is about to run `portal`.
+
+ # Safety
+
+ The pointer is valid.
+ */
+void pg_amapi_prune_execute(Portal portal);
 
 /*
  The routine struct that a handler function gives. A built-in handler needs no catalog access.

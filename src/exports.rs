@@ -26,6 +26,7 @@ fn counter(index: usize) -> Option<&'static Counter> {
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn pg_amapi_init() {
     FEATURES.iter().for_each(|(_, start)| start());
+    crate::explain::OPTION.register();
     monitor::start(false, counter);
     // SAFETY: One thread.
     unsafe {

@@ -6,10 +6,12 @@
 // The `server` profile aborts on panic. Other profiles unwind, which needs std.
 #![cfg_attr(panic = "abort", no_std)]
 
+mod explain;
 mod exports;
 mod keep;
 mod lookups;
 mod planning;
+mod prune;
 mod routines;
 mod scans;
 mod sizes;
@@ -22,4 +24,5 @@ static FEATURES: &[(&pg::Feature, fn())] = &[
     (&sizes::FEATURE, sizes::start),
     (&lookups::FEATURE, lookups::start),
     (&planning::FEATURE, planning::start),
+    (&prune::FEATURE, prune::start),
 ];

@@ -2,10 +2,11 @@
 
 use core::ffi::{c_int, c_void};
 
-use pg::sys::{self, HASHCTL, LOCALLOCK, LOCALLOCKTAG, LOCKTAG, Oid, Relation};
+use pg::Local;
+use pg::sys::{self, HASHCTL, HTAB, LOCALLOCK, LOCALLOCKTAG, LOCKTAG, Oid, Relation};
 
 use super::feature::{FAST_LOOKUPS, LOCK_TABLES};
-use super::{locks, relations};
+use super::{local_table, locks, relations};
 
 /// For the patches: the relcache's entry for this OID if it is at hand, else NULL.
 #[unsafe(no_mangle)]
@@ -52,7 +53,10 @@ pub unsafe extern "C" fn pg_amapi_lookups_lock_table(table: *mut HASHCTL, flags:
             _ => return flags,
         };
     }
-    LOCK_TABLES.add(1);
+    // A process has one table of each kind, though it may replace its own.
+    static KINDS: Local<usize> = Local::new(0);
+    KINDS.set(KINDS.get() | 1 << (flags as u32 & sys::HASH_PARTITION != 0) as u8);
+    LOCK_TABLES.set(KINDS.get().count_ones().into());
     (flags as u32 & !sys::HASH_BLOBS | sys::HASH_FUNCTION | sys::HASH_COMPARE) as c_int
 }
 
@@ -112,9 +116,42 @@ pub unsafe extern "C" fn pg_amapi_lookups_spare(lock: *mut LOCALLOCK) -> bool {
     // SAFETY: The caller's promise.
     let lock = unsafe { &mut *lock };
     // After an abort, resource owners must still be told.
-    let stays = FAST_LOOKUPS.is_on() && lock.numLockOwners == 0;
+    let stays = FAST_LOOKUPS.is_on() && lock.numLockOwners == 0 && local_table::spare();
     if stays {
         (lock.nLocks, lock.lockCleared) = (0, false);
     }
     stays
+}
+
+/// For the patches: LockReleaseAll is about to read the local lock table. Returns true if it would find
+/// nothing to do there or in the shared table. Since 0.3.0.
+///
+/// # Safety
+///
+/// The pointer is valid. Without `all`, the call for advisory locks comes right after the other.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn pg_amapi_lookups_release(
+    table: *mut HTAB,
+    method: c_int,
+    all: bool,
+) -> bool {
+    // SAFETY: The caller's promise.
+    let entries = unsafe { sys::hash_get_num_entries(table) } as usize;
+    if method as u32 == sys::DEFAULT_LOCKMETHOD {
+        local_table::ending(entries);
+        return false;
+    }
+    FAST_LOOKUPS.is_on() && !all && local_table::has_only_spares(entries)
+}
+
+/// For the patches: a transaction begins. Returns true if the local lock table is empty, and is to be
+/// replaced with a new one. Since 0.3.0.
+///
+/// # Safety
+///
+/// The pointer is valid.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn pg_amapi_lookups_shrink(table: *mut HTAB) -> bool {
+    // SAFETY: The caller's promise.
+    FAST_LOOKUPS.is_on() && local_table::shrink(|| unsafe { sys::hash_get_num_entries(table) } == 0)
 }

@@ -5,6 +5,7 @@
 #[allow(unsafe_code)]
 mod exports;
 mod feature;
+mod local_table;
 mod locks;
 mod relations;
 

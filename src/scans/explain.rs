@@ -2,12 +2,10 @@
 
 use core::cell::Cell;
 
-use pg::executor::{Explain, ExplainOption, Node, Notes, Query};
+use pg::executor::{Explain, Node, Notes, Query};
 
 use super::feature::{BUILT, DEFERRED, FEATURE};
 use super::reason::{self, Reason};
-
-pub static OPTION: ExplainOption = ExplainOption { name: c"pg_amapi", describe };
 
 static COUNTS: Notes<Counts> = Notes::new();
 
@@ -53,7 +51,7 @@ impl<'q> Tally<'q> {
     }
 }
 
-fn describe<'q>(node: Node<'q>, output: Explain<'q>) {
+pub fn describe<'q>(node: Node<'q>, output: Explain<'q>) {
     if !node.plan().is_append() {
         return;
     }

@@ -15,6 +15,7 @@ mod node;
 mod reason;
 mod siblings;
 
+pub use explain::describe;
 pub use feature::FEATURE;
 
 pub fn start() {
@@ -22,5 +23,4 @@ pub fn start() {
         FEATURE.connect();
         pg::executor::remember_twins();
     }
-    explain::OPTION.register();
 }

@@ -8,16 +8,16 @@ use std::time::{Duration, Instant};
 use postgres::{Client, SimpleQueryMessage};
 use testbed::build::{Builder, Recipe};
 use testbed::cache::Cache;
-use testbed::cluster::Cluster;
+use testbed::cluster::{Cluster, hand_over};
+use testbed::process::Run;
 use testbed::{c_module, kernel};
 
 /// The test modules, compiled once against stock's headers.
-static MODULES: LazyLock<[(&str, Vec<u8>); 7]> = LazyLock::new(|| {
-    ["conformance", "extension", "neighbour", "observer", "stress", "table_am", "wrapper"].map(
-        |name| {
+static MODULES: LazyLock<[(&str, Vec<u8>); 8]> = LazyLock::new(|| {
+    ["conformance", "extension", "neighbour", "observer", "pause", "stress", "table_am", "wrapper"]
+        .map(|name| {
             (name, c_module::compile(&Build::Stock.prefix(), &format!("tests/c/{name}.c")).unwrap())
-        },
-    )
+        })
 });
 
 const VALGRIND_ERROR: &str = "VALGRIND-ERROR";
@@ -117,6 +117,20 @@ pub fn stock_with_module(configure: impl FnOnce(&mut Cluster)) -> Server {
     })
 }
 
+/// A running standby with these settings.
+pub fn standby_of(primary: &Server, settings: &[&str]) -> Cluster {
+    let mut standby = Cluster::new(&primary.prefix).unwrap();
+    std::fs::remove_dir_all(standby.dir().join("data")).unwrap();
+    let mut backup = primary.client("pg_basebackup");
+    backup.args(["--write-recovery-conf", "--checkpoint=fast", "--no-sync", "--pgdata"]);
+    backup.arg(standby.dir().join("data")).read().unwrap();
+    hand_over(standby.dir()).unwrap();
+    standby.settings.clone_from(&primary.settings);
+    standby.settings.extend(settings.iter().map(|&it| it.into()));
+    standby.start().unwrap();
+    standby
+}
+
 /// Has a server preload the module.
 pub fn preload(cluster: &mut Cluster) {
     cluster.settings.push("shared_preload_libraries=pg_amapi".into());
@@ -171,17 +185,10 @@ impl Drop for Server {
         self.cluster.crash();
         let log = self.cluster.log().unwrap();
         if std::thread::panicking() {
-            println!(
-                "{}",
-                log.lines()
-                    .rev()
-                    .take(20)
-                    .collect::<Vec<_>>()
-                    .into_iter()
-                    .rev()
-                    .collect::<Vec<_>>()
-                    .join("\n")
-            );
+            let lines: Vec<_> = log.lines().collect();
+            let trap = lines.iter().position(|line| line.starts_with("TRAP:"));
+            let shown = lines.iter().skip(trap.unwrap_or(lines.len().saturating_sub(20))).take(20);
+            shown.for_each(|line| println!("{line}"));
         } else {
             assert!(
                 ![VALGRIND_ERROR, "TRAP:", "resource was not closed", "problem in alloc set"]

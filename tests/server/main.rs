@@ -11,6 +11,7 @@ mod lookups;
 mod module;
 mod packaged;
 mod planning;
+mod pruning;
 mod routines;
 mod scans;
 mod sizes;

@@ -32,6 +32,8 @@ pub mod monitor;
 #[cfg(pg18)]
 pub mod planner;
 #[cfg(pg18)]
+pub mod pruning;
+#[cfg(pg18)]
 pub mod relation;
 #[cfg(panic = "abort")]
 mod runtime;
@@ -56,5 +58,30 @@ pub fn check_for_interrupts() {
         if (&raw const sys::InterruptPending).read_volatile() != 0 {
             sys::ProcessInterrupts();
         }
+    }
+}
+
+/// `ActiveSnapshotSet`.
+#[cfg(pg18)]
+pub fn has_snapshot() -> bool {
+    // SAFETY: It only reads a variable.
+    unsafe { sys::ActiveSnapshotSet() }
+}
+
+/// Whether a foreign key's trigger is running one of its queries.
+#[cfg(pg18)]
+#[inline]
+pub fn is_checking_foreign_key() -> bool {
+    // SAFETY: It only reads a variable.
+    unsafe { sys::InNoForceRLSOperation() }
+}
+
+/// `INJECTION_POINT`, at which a test can stop a server that was built to allow that.
+#[cfg(pg18)]
+#[inline]
+pub fn injection_point(name: &'static core::ffi::CStr) {
+    if sys::AMAPI_SHIM_INJECTION_POINTS {
+        // SAFETY: The name is static.
+        unsafe { sys::InjectionPointRun(name.as_ptr(), core::ptr::null_mut()) }
     }
 }

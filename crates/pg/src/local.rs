@@ -35,6 +35,7 @@ words! {
     [A, B, R] Option<unsafe extern "C" fn(A, B) -> R>,
     [A, B, C, D, R] Option<unsafe extern "C" fn(A, B, C, D) -> R>,
     [A, B, C, D, E] Option<unsafe extern "C" fn(A, B, C, D, E)>,
+    [A, B, C, D, E, F] Option<unsafe extern "C" fn(A, B, C, D, E, F)>,
     [A, B, C, D, E, F, G, H] Option<unsafe extern "C" fn(A, B, C, D, E, F, G, H)>,
 }
 

@@ -48,6 +48,11 @@ impl Switch {
         Self { about, value: Local::new(true) }
     }
 
+    /// The same, for one that is off by default.
+    pub const fn off(about: About) -> Self {
+        Self { about, value: Local::new(false) }
+    }
+
     /// The current value.
     #[inline]
     pub fn is_on(&self) -> bool {

@@ -4,6 +4,8 @@
  */
 #include "shim.h"
 
+#include "utils/fmgrtab.h"
+
 const Pg_magic_struct *
 amapi_shim_magic(void)
 {
@@ -71,5 +73,36 @@ TableScanDesc
 amapi_shim_begin_bitmap_scan(Relation table, Snapshot snapshot)
 {
 	return table_beginscan_bm(table, snapshot, 0, NULL);
+}
+
+bool
+amapi_shim_is_built_in(Oid function)
+{
+	return function <= fmgr_last_builtin_oid &&
+		fmgr_builtin_oid_index[function] != InvalidOidBuiltinMapping;
+}
+
+/* Calls a function, and forgets any error of its about a value or a privilege */
+void
+amapi_shim_attempt(void (*function) (void *), void *argument)
+{
+	MemoryContext context = CurrentMemoryContext;
+	uint32		holdoffs = InterruptHoldoffCount;
+
+	PG_TRY();
+	{
+		function(argument);
+	}
+	PG_CATCH();
+	{
+		if (ERRCODE_TO_CATEGORY(geterrcode()) != ERRCODE_DATA_EXCEPTION &&
+			geterrcode() != ERRCODE_FEATURE_NOT_SUPPORTED &&
+			geterrcode() != ERRCODE_INSUFFICIENT_PRIVILEGE)
+			PG_RE_THROW();
+		MemoryContextSwitchTo(context);
+		InterruptHoldoffCount = holdoffs;
+		FlushErrorState();
+	}
+	PG_END_TRY();
 }
 #endif

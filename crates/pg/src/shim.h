@@ -57,6 +57,7 @@
 #include "commands/explain.h"
 #include "commands/explain_format.h"
 #include "commands/explain_state.h"
+#include "executor/execPartition.h"
 #include "executor/instrument.h"
 #include "executor/nodeIndexscan.h"
 #include "executor/tuptable.h"
@@ -69,8 +70,11 @@
 #include "nodes/plannodes.h"
 #include "nodes/primnodes.h"
 #include "nodes/tidbitmap.h"
+#include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
+#include "partitioning/partprune.h"
 #include "storage/bufmgr.h"
+#include "storage/lmgr.h"
 #include "storage/lock.h"
 #include "storage/lockdefs.h"
 #include "storage/smgr.h"
@@ -78,15 +82,29 @@
 #include "utils/datum.h"
 #include "utils/fmgroids.h"
 #include "utils/hsearch.h"
+#include "utils/injection_point.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils_internal.h"
+#include "utils/plancache.h"
+#include "utils/portal.h"
 #include "utils/rel.h"
 #include "utils/relcache.h"
+#include "utils/snapmgr.h"
+#include "utils/timestamp.h"
 #include "utils/typcache.h"
+
+static const int AMAPI_SHIM_SERIALIZATION_FAILURE = ERRCODE_T_R_SERIALIZATION_FAILURE;
+#ifdef USE_INJECTION_POINTS
+static const bool AMAPI_SHIM_INJECTION_POINTS = true;
+#else
+static const bool AMAPI_SHIM_INJECTION_POINTS = false;
+#endif
 
 extern Size amapi_shim_varsize(const void *value);
 extern SMgrRelation amapi_shim_storage(Relation relation);
 extern TableScanDesc amapi_shim_begin_bitmap_scan(Relation table, Snapshot snapshot);
+extern bool amapi_shim_is_built_in(Oid function);
+extern void amapi_shim_attempt(void (*function) (void *), void *argument);
 #endif
 
 /*

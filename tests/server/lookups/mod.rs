@@ -112,3 +112,26 @@ fn a_lock_that_the_last_transaction_had_is_taken_anew() {
     other.run("alter table t add b int default 2");
     db.expect("table t", "1|2");
 }
+
+#[test]
+fn the_local_lock_table_shrinks_again_unless_a_lock_is_held() {
+    let server = Build::Patched.start();
+    let (db, other) = (&mut server.session(), &mut server.session());
+    let size = "select total_bytes from pg_backend_memory_contexts where name = 'LOCALLOCK hash'";
+    let after_many = |db: &mut crate::harness::Session, small_transactions| {
+        db.run("select count(pg_advisory_xact_lock(n)) from generate_series(2, 2000) n");
+        (0..small_transactions).for_each(|_| db.run("select from pg_am"));
+        db.number(size)
+    };
+    let large = after_many(db, 0);
+    assert!(after_many(db, 3) < large / 8);
+    other.expect("select pg_try_advisory_xact_lock(2)", "t");
+
+    db.run("select pg_advisory_lock(1)");
+    assert!(after_many(db, 9) >= large);
+    other.expect("select pg_try_advisory_xact_lock(1), pg_try_advisory_xact_lock(2)", "f|t");
+    db.run("select pg_advisory_unlock(1)");
+    assert!(db.number(size) < large / 8);
+    // It waits longer each time.
+    assert!(after_many(db, 2) >= large && after_many(db, 9) < large / 8);
+}

@@ -1,10 +1,8 @@
 //! `pg_amapi.remember_sizes`: after any change of size, the next plan is stock's.
 
 use testbed::c_module;
-use testbed::cluster::{Cluster, hand_over};
-use testbed::process::Run;
 
-use crate::harness::{Build, Session, within};
+use crate::harness::{Build, Session, standby_of, within};
 use crate::scans::TABLE;
 
 /// These show the size of the table, of its index, and of a partial index.
@@ -110,13 +108,7 @@ fn a_standby_sees_what_it_has_replayed() {
     let primary = Build::Patched.start();
     let writer = &mut primary.session();
     writer.run(&format!("create {CREATE}"));
-    let mut standby = Cluster::new(&primary.prefix).unwrap();
-    std::fs::remove_dir_all(standby.dir().join("data")).unwrap();
-    let mut backup = primary.client("pg_basebackup");
-    backup.args(["--write-recovery-conf", "--checkpoint=fast", "--no-sync", "--pgdata"]);
-    backup.arg(standby.dir().join("data")).read().unwrap();
-    hand_over(standby.dir()).unwrap();
-    standby.start().unwrap();
+    let standby = standby_of(&primary, &[]);
     let db = &mut Session::new(&standby);
     let mut plans = vec![exact_plans(db)];
     for change in changes() {

@@ -56,6 +56,26 @@ fn files_from_windows_give_a_whole_report() {
 }
 
 #[test]
+#[cfg_attr(feature = "test-assertions", ignore = "starts its own servers")]
+fn a_setup_may_give_the_scripts_a_role_and_the_verdict_covers_pruning() {
+    let dir = tempfile::tempdir().unwrap();
+    let setup = "create role plain; alter database postgres set role = plain";
+    let [setup, script] =
+        [("setup", setup), ("script", "select 1 / (user = 'plain')::int")].map(|(name, text)| {
+            fs::write(dir.path().join(name), text).unwrap();
+            dir.path().join(name)
+        });
+    let prefix = Build::Patched.prefix();
+    let mut contenders =
+        [Contender::new(bench::PATCHED, &prefix), Contender::pruning(&prefix)].map(Result::unwrap);
+    let plan = Plan { seconds: 1, rounds: 2, clients: vec![1], sweep: vec![], sweep_rounds: 1 };
+    let workload = Workload::read(Some(&setup), &[script], &[]).unwrap();
+    let results = bench::run(&mut contenders, &[workload], &plan, &dir.path().join("out")).unwrap();
+    let (_, verdict) = bench::sections(&results).pop().unwrap();
+    assert!(verdict.contains("With `pg_amapi.prune_early` on, "), "{verdict}");
+}
+
+#[test]
 #[cfg_attr(feature = "test-assertions", ignore = "measures glibc's heap")]
 fn the_verdict_tells_fresh_connections_from_pooled_ones() {
     let dir = tempfile::tempdir().unwrap();

@@ -11,6 +11,7 @@ mod results;
 mod setup;
 mod stats;
 mod table;
+mod today;
 mod verdict;
 pub mod workload;
 
@@ -37,6 +38,10 @@ pub const STOCK: &str = "stock";
 pub const TUNED: &str = "tuned stock";
 /// The name of the server with the whole series.
 pub const PATCHED: &str = "pg_amapi";
+/// The name of the same with `pg_amapi.prune_early` on.
+pub const PRUNING: &str = "prune_early";
+/// The name of stock with the rows in a table that is not partitioned.
+const PLAIN: &str = "plain table";
 
 /// What to measure.
 #[derive(clap::Args)]
@@ -48,13 +53,16 @@ pub struct Options {
     /// Run the standing suite of benches/workloads, in place of the reference workload
     #[arg(long, conflicts_with = "script")]
     suite: bool,
+    /// Plot a pruned query's time from 10 to 10,000 partitions, in place of the reference workload
+    #[arg(long, conflicts_with_all = ["script", "suite"])]
+    pruning: bool,
     /// How long each server runs in each round, in turns of 0.1 s [default: 1]
     #[arg(long, value_parser = value_parser!(u32).range(1..))]
     seconds: Option<u32>,
     /// How many rounds each cell has [default: 6]
     #[arg(long, value_parser = value_parser!(u32).range(2..))]
     rounds: Option<u32>,
-    /// The client counts [default: 1,4,32, or 1 with --suite]
+    /// The client counts [default: 1,4,32, or 1 with --suite or --pruning]
     #[arg(long, value_delimiter = ',', value_parser = value_parser!(u32).range(1..))]
     clients: Vec<u32>,
     /// Your own pgbench script, in place of the reference workload; may be repeated
@@ -122,6 +130,13 @@ impl Contender {
         Ok(contender)
     }
 
+    /// A new cluster of the patched server at `prefix`, with `pg_amapi.prune_early` on.
+    pub fn pruning(prefix: &Path) -> Result<Self> {
+        let mut contender = Self::new(PRUNING, prefix)?;
+        contender.cluster.set("pg_amapi.prune_early", "on");
+        Ok(contender)
+    }
+
     /// Stock, the patched server, and stock that keeps its memory and its files.
     pub fn standing(stock: &Path, patched: &Path) -> Result<Vec<Self>> {
         let (_, most_files) = getrlimit(Resource::RLIMIT_NOFILE)?;
@@ -137,6 +152,7 @@ impl Contender {
 pub fn command(cache: &Cache, recipe: &Recipe, options: &Options) -> Result<()> {
     let workloads = match &options.script[..] {
         [] if options.suite => Workload::suite()?,
+        [] if options.pruning => vec![Workload::Today { partitions: 100 }],
         [] => vec![Workload::Reference { partitions: 100 }],
         scripts => vec![Workload::read(options.setup.as_deref(), scripts, &options.define)?],
     };
@@ -146,12 +162,16 @@ pub fn command(cache: &Cache, recipe: &Recipe, options: &Options) -> Result<()> 
         seconds: options.seconds.unwrap_or(if options.full { 10 } else { 1 }),
         rounds: options.rounds.unwrap_or(6),
         clients: match &options.clients[..] {
-            [] if options.suite => vec![1],
+            [] if options.suite || options.pruning => vec![1],
             [] => vec![1, 4, 32],
             given => given.into(),
         },
-        sweep: if options.full { vec![10, 30, 100, 300, 1000] } else { vec![10, 100, 1000] },
-        sweep_rounds: if options.full { 3 } else { 1 },
+        sweep: match options {
+            Options { pruning: true, .. } => vec![10, 100, 1000, 10_000],
+            Options { full: true, .. } => vec![10, 30, 100, 300, 1000],
+            _ => vec![10, 100, 1000],
+        },
+        sweep_rounds: if options.full || options.pruning { 3 } else { 1 },
     };
     let results = run(&mut contenders, &workloads, &plan, &out)?;
     report::print(&results, &out);
@@ -187,6 +207,15 @@ fn output_dir(given: Option<&Path>) -> Result<PathBuf> {
 fn contenders(cache: &Cache, recipe: &Recipe, options: &Options) -> Result<Vec<Contender>> {
     let builder = Builder::new(cache, recipe)?;
     let mut all = Contender::standing(&builder.stock()?, &builder.patched()?)?;
+    if options.pruning {
+        all.retain(|it| it.name == STOCK);
+        all.extend([
+            Contender::pruning(&builder.patched()?)?,
+            Contender::new(PLAIN, &builder.stock()?)?,
+        ]);
+    } else if options.suite || !options.script.is_empty() {
+        all.push(Contender::pruning(&builder.patched()?)?);
+    }
     if options.each_patch {
         for count in 1..series::all()?.len() {
             let name = if count == 1 { "patch 1".into() } else { format!("patches 1-{count}") };

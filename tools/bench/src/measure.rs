@@ -12,7 +12,7 @@ use crate::meter::Meter;
 use crate::results::{Cell, Comparison, Mode, Results, Runs, Server};
 use crate::stats::Ratio;
 use crate::workload::{self, Workload};
-use crate::{Contender, PATCHED, TUNED};
+use crate::{Contender, PATCHED, PRUNING, TUNED, setup};
 
 /// The seconds of idling after which a backend's memory is read.
 pub const IDLE_SECONDS: u32 = 15;
@@ -34,7 +34,7 @@ pub struct Plan {
     pub rounds: u32,
     /// The client counts.
     pub clients: Vec<u32>,
-    /// The partition counts, for the reference workload.
+    /// The partition counts, for a workload whose size can be chosen.
     pub sweep: Vec<u32>,
     /// How many rounds each of those has.
     pub sweep_rounds: u32,
@@ -81,10 +81,7 @@ pub(super) fn all(
     }
 
     let mut sweep = Vec::new();
-    for &partitions in
-        plan.sweep.iter().filter(|_| matches!(workloads, [Workload::Reference { .. }]))
-    {
-        let workload = Workload::Reference { partitions };
+    for workload in plan.sweep.iter().filter_map(|&partitions| workloads[0].resized(partitions)) {
         workload::load_everywhere(&workload, contenders)?;
         for mode in Mode::ALL {
             let cell = Cell::new(&workload, mode, 1, plan.seconds);
@@ -184,7 +181,7 @@ fn measure(
 }
 
 /// Every server against stock and tuned stock, the patched server against the rest, and each server
-/// with the module against the same without it.
+/// with the module or with `prune_early` against the same without it.
 fn compare(contenders: &[Contender], cells: &[Cell]) -> Vec<Comparison> {
     let mut comparisons = Vec::new();
     for (baseline, other) in contenders.iter().enumerate() {
@@ -193,7 +190,13 @@ fn compare(contenders: &[Contender], cells: &[Cell]) -> Vec<Comparison> {
         {
             let without_module =
                 this.module && !other.module && this.cluster.prefix == other.cluster.prefix;
-            if baseline == 0 || other.name == TUNED || this.name == PATCHED || without_module {
+            let is_turned_on = this.name == PRUNING && other.name == PATCHED;
+            if baseline == 0
+                || other.name == TUNED
+                || this.name == PATCHED
+                || without_module
+                || is_turned_on
+            {
                 let pairs = cells
                     .iter()
                     .map(|cell| (&cell.runs[server].tps[..], &cell.runs[baseline].tps[..]));
@@ -219,7 +222,7 @@ fn idle_memory(contenders: &[Contender], workload: &Workload) -> Result<Vec<u64>
          and state_change < now() - interval '{IDLE_SECONDS} s'"
     );
     let read = |(contender, sleeper): (&Contender, &mut Job)| {
-        let mut session = contender.cluster.connect()?;
+        let mut session = setup::superuser(&contender.cluster)?;
         while sleeper.child().try_wait()?.is_none() {
             if let Some(row) = session.query(&idle_backend, &[])?.first() {
                 return kernel::private_kb(row.get::<_, i32>(0) as u32);

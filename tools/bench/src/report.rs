@@ -10,7 +10,7 @@ use crate::results::{Cell, Comparison, Mode, Results};
 use crate::stats::{Ratio, median};
 use crate::table::{escape, table};
 use crate::verdict::verdict;
-use crate::{PATCHED, STOCK, TUNED, plot, workload};
+use crate::{PATCHED, PRUNING, STOCK, TUNED, plot, workload};
 
 /// Writes `results.json`, the plots and `report.md` into `dir`.
 pub fn write(results: &Results, dir: &Path) -> Result<()> {
@@ -72,6 +72,7 @@ pub fn sections(results: &Results) -> Vec<(&'static str, String)> {
     if !results.cells.is_empty() {
         sections.push(("Throughput", every_run(&results.cells, Cell::label)));
         sections.extend(summary(&results.cells).map(|table| ("pg_amapi", table)));
+        sections.extend(pruning(&results.cells).map(|table| (PRUNING, table)));
         if !results.pooled.is_empty() {
             sections.push((
                 "Throughput of pooled connections",
@@ -160,6 +161,23 @@ fn summary(cells: &[Cell]) -> Option<String> {
     Some(table(header, rows))
 }
 
+/// What turning `prune_early` on does.
+fn pruning(cells: &[Cell]) -> Option<String> {
+    let row = |cell: &Cell| {
+        let all = [cell.runs_of(TUNED)?, cell.runs_of(PATCHED)?, cell.runs_of(PRUNING)?];
+        let [tuned, off] =
+            [all[0], all[1]].map(|it| ratio(Ratio::of([(&all[2].tps[..], &it.tps[..])])));
+        Some([
+            cell.label(),
+            all.map(|runs| format!("{:.0}", median(&runs.tps))).join(" / "),
+            tuned,
+            off,
+        ])
+    };
+    let rows: Vec<_> = cells.iter().map(row).collect::<Option<_>>()?;
+    Some(table(["cell", "tps: tuned / off / on", "on, over tuned stock", "on, over off"], rows))
+}
+
 fn servers(results: &Results) -> String {
     let rows = results.servers.iter().map(|server| {
         let faults = Mode::ALL.iter().filter_map(|&mode| {
@@ -170,7 +188,7 @@ fn servers(results: &Results) -> String {
         });
         let name = &*server.name;
         let own = overall(&results.overall, name, |other| {
-            name != PATCHED && ![STOCK, TUNED].contains(&other)
+            name != PATCHED && ![STOCK, TUNED, PATCHED].contains(&other)
         });
         [
             escape(name),

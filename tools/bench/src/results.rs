@@ -60,18 +60,21 @@ impl Results {
 pub enum Mode {
     /// Planned for each execution.
     Simple,
+    /// Parsed, bound and executed each time.
+    Extended,
     /// Planned once.
     Prepared,
 }
 
 impl Mode {
-    /// Both.
+    /// Those that a workload is run in, unless it names others.
     pub const ALL: [Self; 2] = [Self::Simple, Self::Prepared];
 
     /// As pgbench spells it.
     pub fn name(self) -> &'static str {
         match self {
             Self::Simple => "simple",
+            Self::Extended => "extended",
             Self::Prepared => "prepared",
         }
     }
@@ -140,11 +143,7 @@ pub(super) struct Comparison {
 
 impl Cell {
     pub fn new(workload: &Workload, mode: Mode, clients: u32, seconds: u32) -> Self {
-        let partitions = if let Workload::Reference { partitions } = workload {
-            Some(*partitions)
-        } else {
-            None
-        };
+        let partitions = workload.partitions();
         let workload = workload.name().map(String::from);
         Self { workload, mode, clients, partitions, pooled: false, seconds, runs: Vec::new() }
     }

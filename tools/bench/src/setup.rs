@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result};
+use postgres::Client;
 use testbed::cluster::Cluster;
 use testbed::process::Run;
 
@@ -33,8 +34,16 @@ pub fn run(setup: &Path, cluster: &mut Cluster) -> Result<()> {
         other => other,
     };
     cluster.database = database.context("the setup SQL failed")?;
-    cluster.client("vacuumdb").args(["--all", "--analyze", "--quiet"]).read()?;
+    let mut vacuumdb = cluster.client("vacuumdb");
+    vacuumdb.env("PGOPTIONS", "-c role=none").args(["--all", "--analyze", "--quiet"]).read()?;
     apply_alter_system(cluster)
+}
+
+/// A session with all privileges, though the set-up may have given new sessions a role.
+pub fn superuser(cluster: &Cluster) -> Result<Client> {
+    let mut session = cluster.connect()?;
+    session.batch_execute("set role none")?;
+    Ok(session)
 }
 
 /// A file that psql can read. The user's own is used where possible, so that `\ir` works.
@@ -91,7 +100,7 @@ fn missing_roles(messages: &str) -> BTreeSet<String> {
 fn apply_alter_system(cluster: &mut Cluster) -> Result<()> {
     let sql =
         "select name, setting from pg_file_settings where sourcefile like '%/postgresql.auto.conf'";
-    for row in cluster.connect()?.query(sql, &[])? {
+    for row in superuser(cluster)?.query(sql, &[])? {
         let (name, value): (&str, &str) = (row.get(0), row.get(1));
         if NOT_THE_USERS.contains(&name) {
             eprintln!("warning: ignoring the setup's {name}, since the server must stay private");

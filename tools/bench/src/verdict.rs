@@ -4,7 +4,7 @@ use crate::measure::WARM_UP;
 use crate::results::{Cell, Results};
 use crate::stats::{Ratio, median};
 use crate::table::escape;
-use crate::{STOCK, TUNED};
+use crate::{PATCHED, PRUNING, STOCK, TUNED};
 
 /// Fewer faults than this cost a transaction under a tenth of a millisecond.
 const CLIFF_FAULTS: f64 = 20.0;
@@ -24,6 +24,14 @@ pub fn verdict(results: &Results) -> String {
             lines.push(format!("{connections}, {server} against {}: {gain}.", row.baseline));
         }
     }
+    let turned_on =
+        results.overall.iter().find(|it| it.server == PRUNING && it.baseline == PATCHED);
+    lines.extend(turned_on.map(|row| {
+        format!(
+            "With `pg_amapi.prune_early` on, which changes plans and locks, against off: {}.",
+            gain(row.ratio)
+        )
+    }));
     for cell in results
         .cells
         .iter()

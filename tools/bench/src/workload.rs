@@ -8,13 +8,13 @@ use testbed::process::Run;
 use testbed::project_dir;
 
 use crate::results::Mode;
-use crate::{Contender, setup};
+use crate::{Contender, PLAIN, setup, today};
 
 /// The reference workload's query. It matches no row, so its time is all per-partition overhead.
 pub const REFERENCE_QUERY: &str = "select count(*) from pgbench_accounts where bid = 0";
 
 /// The standing suite: directories of `benches/workloads`, and how each is run.
-const SUITE: [(&str, &[Mode]); 14] = [
+const SUITE: [(&str, &[Mode]); 17] = [
     ("by-id", &Mode::ALL),
     ("latest", &Mode::ALL),
     ("every-partition", &Mode::ALL),
@@ -29,6 +29,9 @@ const SUITE: [(&str, &[Mode]); 14] = [
     (AUDITED, &[Mode::Prepared]),
     ("small-partitions", &[Mode::Prepared]),
     ("bitmap-lookup", &[Mode::Prepared]),
+    ("recent", &[Mode::Simple, Mode::Extended, Mode::Prepared]),
+    ("generic-plan", &[Mode::Prepared]),
+    ("few-partitions", &[Mode::Simple]),
 ];
 /// The one that needs pgaudit.
 const AUDITED: &str = "by-id-audited";
@@ -53,6 +56,11 @@ pub(crate) fn is_basic(name: &str) -> bool {
 pub enum Workload {
     /// An index scan of every partition of `pgbench_accounts`.
     Reference {
+        /// How many partitions.
+        partitions: u32,
+    },
+    /// A lookup in today's partition, one of so many.
+    Today {
         /// How many partitions.
         partitions: u32,
     },
@@ -103,7 +111,28 @@ impl Workload {
 
     /// Its name, if it is one of the suite.
     pub fn name(&self) -> Option<&'static str> {
-        if let Self::Custom(custom) = self { custom.name } else { None }
+        match self {
+            Self::Reference { .. } => None,
+            Self::Today { .. } => Some("today"),
+            Self::Custom(custom) => custom.name,
+        }
+    }
+
+    /// How many partitions it has, if that can be chosen.
+    pub(crate) fn partitions(&self) -> Option<u32> {
+        match *self {
+            Self::Reference { partitions } | Self::Today { partitions } => Some(partitions),
+            Self::Custom(_) => None,
+        }
+    }
+
+    /// The same with so many.
+    pub(crate) fn resized(&self, partitions: u32) -> Option<Self> {
+        match self {
+            Self::Reference { .. } => Some(Self::Reference { partitions }),
+            Self::Today { .. } => Some(Self::Today { partitions }),
+            Self::Custom(_) => None,
+        }
     }
 
     /// The ways to run it.
@@ -115,6 +144,7 @@ impl Workload {
     pub fn scripts(&self) -> Vec<(&str, u32)> {
         match self {
             Self::Reference { .. } => vec![(REFERENCE_QUERY, 1)],
+            Self::Today { .. } => vec![(today::QUERY, 1)],
             Self::Custom(custom) => {
                 custom.scripts.iter().map(|(text, weight)| (&**text, *weight)).collect()
             }
@@ -169,6 +199,7 @@ pub fn load_everywhere(workload: &Workload, contenders: &mut [Contender]) -> Res
     for Contender { name, cluster, .. } in contenders {
         let loaded = cluster.start_afresh().and_then(|()| match workload {
             Workload::Reference { partitions } => load_reference(cluster, *partitions),
+            Workload::Today { partitions } => today::load(cluster, *partitions, name != PLAIN),
             Workload::Custom(custom) => {
                 custom.setup.iter().try_for_each(|file| setup::run(file, cluster))
             }

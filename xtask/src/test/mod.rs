@@ -3,6 +3,7 @@
 mod conda;
 mod debian;
 mod packager;
+mod pruned;
 mod regress;
 mod released;
 
@@ -28,6 +29,7 @@ const CONFORMANCE: &[&str] =
 const FAST_PATHS: &[&str] = &[
     "lookups::",
     "planning::",
+    "pruning::",
     "scans::",
     "sizes::",
     "--skip",
@@ -69,7 +71,7 @@ pub struct Options {
 enum Part {
     /// Unit, loom and in-server tests, and PostgreSQL's `make check`
     Quick,
-    /// The tests of lazy scans and planning, with assertions
+    /// The tests of lazy scans, planning and pruning, with assertions
     Scans,
     /// The random tests, at ten times the length and with a new seed
     Long,
@@ -91,6 +93,8 @@ enum Part {
     Checked,
     /// The same under Valgrind
     Valgrind,
+    /// PostgreSQL's regression and isolation suites with `prune_early` on, with assertions
+    Pruned,
     /// `make check-world` with assertions and TAP tests
     World,
     /// meson and clang
@@ -169,14 +173,20 @@ impl Suite<'_> {
             }
             Part::Scans => {
                 let mut tests = self.watched_tests(&checked()?, "test-assertions")?;
-                tests.args(["scans::", "planning::", "second_thread"]).show()
+                tests.args(["scans::", "planning::", "pruning::", "second_thread"]).show()
             }
             Part::Long => {
                 let seed = std::env::var("TEST_SEED").unwrap_or(std::process::id().to_string());
                 let mut tests = self.server_tests(&plain()?)?;
                 tests.env("TEST_SEED", seed).env("TEST_SCALE", "10");
                 tests
-                    .args(["--test-threads=3", "differential::", "mixed::", "random_locking"])
+                    .args([
+                        "--test-threads=3",
+                        "differential::",
+                        "mixed::",
+                        "random_locking",
+                        "soak::",
+                    ])
                     .show()
             }
             Part::Prefixes => self.partial_series(),
@@ -193,6 +203,7 @@ impl Suite<'_> {
                 packages::require(self.cache, &["valgrind"])?;
                 self.watched_tests(&checked()?, "test-valgrind")?.show()
             }
+            Part::Pruned => self.regress_pruned(checked()?),
             Part::World => self.regress(checked()?, &Selection::default(), "check-world"),
             Part::Meson => {
                 packages::require(self.cache, &["clang"])?;

@@ -1,8 +1,10 @@
 //! PostgreSQL's own tests, on a patched tree.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use anyhow::{Result, ensure};
+use tempfile::TempDir;
 use testbed::build::{Builder, RELOCATABLE};
 use testbed::cluster::{clean_env, hand_over, unprivileged};
 use testbed::process::{Run, copy_tree, make};
@@ -11,27 +13,45 @@ use testbed::series::Selection;
 
 use super::{Suite, public_scratch};
 
-impl Suite<'_> {
-    /// Runs one of PostgreSQL's own test targets in a copy of the tree with `patches`.
-    pub fn regress(&self, builder: Builder, patches: &Selection, target: &str) -> Result<()> {
-        let scratch = public_scratch()?;
-        let tree = scratch.path().join("tree");
-        copy_tree(&builder.work_tree(Some(patches))?, &tree)?;
-        check_dependencies(&tree)?;
-        drop(builder);
-        hand_over(&tree)?;
+/// A scratch copy of a built tree, in which the servers' user can run tests.
+pub struct Tree(TempDir);
 
+impl Tree {
+    pub fn copy(builder: Builder, patches: &Selection) -> Result<Self> {
+        let tree = Self(public_scratch()?);
+        copy_tree(&builder.work_tree(Some(patches))?, &tree.path())?;
+        check_dependencies(&tree.path())?;
+        drop(builder);
+        hand_over(&tree.path())?;
+        Ok(tree)
+    }
+
+    pub fn path(&self) -> PathBuf {
+        self.0.path().join("tree")
+    }
+
+    pub fn make(&self, target: &str) -> Result<Command> {
+        let tree = self.path();
         let mut make = make(&tree);
         make.args([target, "--output-sync=target", RELOCATABLE]);
         make.args(
             ["abs_top_builddir", "abs_top_srcdir"].map(|name| format!("{name}={}", tree.display())),
         );
         unprivileged(clean_env(&mut make), &tree)?;
+        Ok(make)
+    }
+}
+
+impl Suite<'_> {
+    /// Runs one of PostgreSQL's own test targets in a copy of the tree with `patches`.
+    pub fn regress(&self, builder: Builder, patches: &Selection, target: &str) -> Result<()> {
+        let tree = Tree::copy(builder, patches)?;
+        let mut make = tree.make(target)?;
         let log = self.cache.log(target)?;
         if let Err(error) = log.step(&format!("running PostgreSQL's make {target}"), &mut make) {
             return Err(error.context(format!(
                 "the tree with its test logs is in {}",
-                scratch.keep().display()
+                tree.0.keep().display()
             )));
         }
 

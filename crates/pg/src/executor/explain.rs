@@ -1,10 +1,11 @@
-//! An option of `EXPLAIN` that adds lines to a plan's nodes.
+//! An option of `EXPLAIN` that adds lines to a plan and to its nodes.
 
 use core::ffi::{CStr, c_char};
 use core::marker::PhantomData;
 use core::ptr::{self, null_mut};
 
 use super::query::Node;
+use crate::pruning::Statement;
 use crate::{Local, sys};
 
 /// The library's one option, which takes a boolean.
@@ -12,12 +13,15 @@ pub struct ExplainOption {
     /// In lower case.
     pub name: &'static CStr,
     /// Called for each node of a plan, if the option is on.
-    pub describe: for<'q> fn(Node<'q>, Explain<'q>),
+    pub node: for<'q> fn(Node<'q>, Explain<'q>),
+    /// Likewise for each plan, after its nodes.
+    pub statement: for<'q> fn(Statement<'q>, Explain<'q>),
 }
 
 static OPTION: Local<Option<&ExplainOption>> = Local::new(None);
 static HOOKED: Local<bool> = Local::new(false);
-static NEXT_HOOK: Local<sys::explain_per_node_hook_type> = Local::new(None);
+static NEXT_FOR_NODE: Local<sys::explain_per_node_hook_type> = Local::new(None);
+static NEXT_FOR_PLAN: Local<sys::explain_per_plan_hook_type> = Local::new(None);
 
 impl ExplainOption {
     /// Has `EXPLAIN` accept it. Call this once.
@@ -47,10 +51,11 @@ unsafe extern "C" fn parse(
     unsafe {
         let on = if sys::defGetBoolean(value) { ptr::dangling_mut() } else { null_mut() };
         sys::SetExplainExtensionState(output, option.id(), on);
-        // The hook is set this late so that an extension cannot have replaced it without calling it.
+        // The hooks are set this late so that an extension cannot have replaced them unchained.
         if !HOOKED.get() {
             HOOKED.set(true);
-            NEXT_HOOK.set((&raw mut sys::explain_per_node_hook).replace(Some(describe)));
+            NEXT_FOR_NODE.set((&raw mut sys::explain_per_node_hook).replace(Some(for_node)));
+            NEXT_FOR_PLAN.set((&raw mut sys::explain_per_plan_hook).replace(Some(for_plan)));
         }
     }
 }
@@ -58,7 +63,7 @@ unsafe extern "C" fn parse(
 /// # Safety
 ///
 /// As for an `explain_per_node_hook_type`.
-unsafe extern "C" fn describe(
+unsafe extern "C" fn for_node(
     node: *mut sys::PlanState,
     ancestors: *mut sys::List,
     relationship: *const c_char,
@@ -67,21 +72,52 @@ unsafe extern "C" fn describe(
 ) {
     // SAFETY: The caller's promise.
     unsafe {
-        if let Some(next) = NEXT_HOOK.get() {
+        if let Some(next) = NEXT_FOR_NODE.get() {
             next(node, ancestors, relationship, name, output);
         }
-        let is_on = |it: &&ExplainOption| !sys::GetExplainExtensionState(output, it.id()).is_null();
-        if let Some(option) = OPTION.get().filter(is_on) {
-            (option.describe)(Node::from_raw(node), Explain(output, PhantomData));
+        if let Some(option) = chosen(output) {
+            (option.node)(Node::from_raw(node), Explain(output, PhantomData));
         }
     }
+}
+
+/// # Safety
+///
+/// As for an `explain_per_plan_hook_type`.
+unsafe extern "C" fn for_plan(
+    statement: *mut sys::PlannedStmt,
+    into: *mut sys::IntoClause,
+    output: *mut sys::ExplainState,
+    text: *const c_char,
+    parameters: sys::ParamListInfo,
+    environment: *mut sys::QueryEnvironment,
+) {
+    // SAFETY: The caller's promise.
+    unsafe {
+        if let Some(next) = NEXT_FOR_PLAN.get() {
+            next(statement, into, output, text, parameters, environment);
+        }
+        if let Some(option) = chosen(output) {
+            (option.statement)(Statement::from_raw(statement), Explain(output, PhantomData));
+        }
+    }
+}
+
+/// The option, if it is on.
+///
+/// # Safety
+///
+/// The pointer is valid.
+unsafe fn chosen(output: *mut sys::ExplainState) -> Option<&'static ExplainOption> {
+    // SAFETY: The caller's promise.
+    OPTION.get().filter(|it| !unsafe { sys::GetExplainExtensionState(output, it.id()) }.is_null())
 }
 
 /// The output of `EXPLAIN`, in any format.
 ///
 /// # Invariants
 ///
-/// It is within a node's properties for `'a`.
+/// It is within a node's or a plan's properties for `'a`.
 #[derive(Clone, Copy)]
 pub struct Explain<'a>(*mut sys::ExplainState, PhantomData<&'a ()>);
 

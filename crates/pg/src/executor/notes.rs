@@ -1,8 +1,9 @@
 //! Values that belong to a struct of the server's, which has no field for them.
 
 use core::ffi::c_void;
+use core::iter::successors;
 use core::marker::PhantomData;
-use core::ptr;
+use core::ptr::{self, NonNull};
 
 use super::query::Node;
 use crate::sys;
@@ -54,7 +55,7 @@ impl<T: Default> Notes<T> {
     /// # Safety
     ///
     /// `context` is not reset during `'a`.
-    pub(super) unsafe fn add_in<'a>(
+    pub(crate) unsafe fn add_in<'a>(
         &'static self,
         context: sys::MemoryContext,
         owner: *mut c_void,
@@ -78,22 +79,30 @@ impl<T: Default> Notes<T> {
     /// # Safety
     ///
     /// As for [`add_in`](Self::add_in).
-    pub(super) unsafe fn find_in<'a>(
+    pub(crate) unsafe fn find_in<'a>(
         &'static self,
         context: sys::MemoryContext,
         owner: *mut c_void,
     ) -> Option<&'a T> {
+        // SAFETY: The caller's promise.
+        unsafe { self.all_in(context) }.find(|it| it.0 == owner).map(|it| it.1)
+    }
+
+    /// Each note in `context`, after its owner.
+    ///
+    /// # Safety
+    ///
+    /// As for [`add_in`](Self::add_in).
+    pub(crate) unsafe fn all_in<'a>(
+        &'static self,
+        context: sys::MemoryContext,
+    ) -> impl Iterator<Item = (*mut c_void, &'a T)> + use<'a, T> {
         // SAFETY: The caller's promise, and the invariant.
         unsafe {
-            let mut callback = (*context).reset_cbs;
-            while !callback.is_null() {
-                let note = callback.cast::<Note<T>>();
-                if (*callback).arg == self.name() && (*note).owner == owner {
-                    return Some(&(*note).value);
-                }
-                callback = (*callback).next;
-            }
-            None
+            let all =
+                successors(NonNull::new((*context).reset_cbs), |it| NonNull::new(it.as_ref().next));
+            let ours = all.filter(|callback| callback.as_ref().arg == self.name());
+            ours.map(|it| it.cast::<Note<T>>().as_ptr()).map(|note| ((*note).owner, &(*note).value))
         }
     }
 }

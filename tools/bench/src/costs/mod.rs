@@ -5,6 +5,7 @@ mod elsewhere;
 mod keeping;
 mod lookups;
 mod memory;
+mod pruning;
 mod scans;
 mod workloads;
 
@@ -45,6 +46,8 @@ enum Part {
     Scans,
     /// Instructions of the reference workload and the suite
     Workloads,
+    /// Instructions of a query that is pruned early, at 100 and 1,000 partitions
+    Pruning,
 }
 
 /// Their part of the results. What was not measured is empty.
@@ -57,6 +60,7 @@ pub(crate) struct Costs {
     elsewhere: Vec<elsewhere::Elsewhere>,
     scans: Vec<scans::Shape>,
     workloads: Vec<workloads::Cell>,
+    pruning: Vec<pruning::Growth>,
 }
 
 impl Costs {
@@ -71,6 +75,7 @@ impl Costs {
             ("Other workloads", section(&self.elsewhere, elsewhere::table)),
             ("Scans", section(&self.scans, scans::table)),
             ("Instructions", section(&self.workloads, workloads::table)),
+            ("Pruning", section(&self.pruning, pruning::table)),
         ];
         all.into_iter().filter_map(|(title, table)| Some((title, table?)))
     }
@@ -84,7 +89,7 @@ pub fn command(cache: &Cache, recipe: &Recipe, options: &Options) -> Result<()> 
     drop(builder);
     let mut results = Results::empty();
     for part in if options.only.is_empty() { Part::value_variants() } else { &options.only } {
-        if matches!(part, Part::Elsewhere | Part::Scans | Part::Workloads) {
+        if matches!(part, Part::Elsewhere | Part::Scans | Part::Workloads | Part::Pruning) {
             packages::require(cache, &["valgrind"])?;
         }
         let costs = &mut results.costs;
@@ -95,6 +100,7 @@ pub fn command(cache: &Cache, recipe: &Recipe, options: &Options) -> Result<()> 
             Part::Elsewhere => costs.elsewhere = elsewhere::measure(&stock, &patched)?,
             Part::Scans => costs.scans = scans::measure(&stock, &patched)?,
             Part::Workloads => costs.workloads = workloads::measure(&stock, &patched)?,
+            Part::Pruning => costs.pruning = pruning::measure(&patched)?,
         }
         report::write(&results, &out)?;
     }

@@ -1,0 +1,254 @@
+//! Random statements on random partitionings give stock's rows and errors, by every protocol.
+
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use fastrand::Rng;
+
+use super::wire::Wire;
+use crate::harness::{Build, scale, seed};
+
+/// Every time in the data is a multiple of this, so no answer changes in between.
+const QUARTER: u64 = 900;
+
+/// A key, and the bound of the partition `n`, in which `day` is that many days from a month ago.
+const KEYS: [(&str, &str); 10] = [
+    ("range (at)", "format('from (%L) to (%L)', day, day + 1)"),
+    ("range (d)", "format('from (%L) to (%L)', day, day + 1)"),
+    ("range (ts)", "format('from (%L) to (%L)', day, day + 1)"),
+    ("range (k)", "format('from (%s) to (%s)', n, n + 1)"),
+    ("range (d, k)", "format('from (%L, 9) to (%L, 9)', day, day + 1)"),
+    ("list (d)", "format('in (%L)', case when n <> 7 then day end)"),
+    ("list (k)", "format('in (%s, %L)', n, case when n <> 7 then n + 100 end)"),
+    ("hash (d)", "format('with (modulus %s, remainder %s)', total, n)"),
+    ("hash (k)", "format('with (modulus %s, remainder %s)', total, n)"),
+    ("hash (k, d)", "format('with (modulus %s, remainder %s)', total, n)"),
+];
+
+/// `$1` is an integer, `$2` a time and `$3` an interval.
+const TIMES: [&str; 14] = [
+    "now()",
+    "now() - $3",
+    "statement_timestamp() + $3",
+    "current_date",
+    "current_date - $1",
+    "current_date + 12 / $1",
+    "localtimestamp - $3",
+    "date_trunc('day', now() - $3)",
+    "date_trunc('week', localtimestamp)",
+    "(now() at time zone 'Asia/Tokyo')::date",
+    "$2",
+    "$2::date",
+    "($2 + $3)::text::timestamp",
+    "mine($1)",
+];
+const NUMBERS: [&str; 6] = [
+    "$1",
+    "$1::int8 + 1",
+    "extract(day from now())::int",
+    "current_date - $2::date + 20",
+    "null",
+    "7",
+];
+const CONDITIONS: [&str; 12] = [
+    "$time_key > $time",
+    "$time_key <= $time",
+    "$time_key between $time and $time",
+    "d = ($time)::date",
+    "d in (($time)::date, ($time)::date)",
+    "d <> ($time)::date and d is not null",
+    "k = $number",
+    "k >= $number",
+    "k in ($number, $number)",
+    "$condition and $condition",
+    "$condition or $condition",
+    "$condition or k is null or d is null",
+];
+const STATEMENTS: [&str; 9] = [
+    "select id, tableoid::regclass from t where $condition",
+    "select id, tableoid::regclass from t where $condition",
+    "select count(*), min(id) from t where $condition",
+    "select id, k from t where $condition for update",
+    "select n, count(id) from generate_series(0, 3) n left join t on id % 4 = n and $condition group by n",
+    "select id, k from t where $condition union all select id, k from t where $condition",
+    "update t set v = v + 1 where $condition returning id, v",
+    "delete from t where $condition returning id, k",
+    "with gone as (delete from t where $condition returning id) select count(*), min(id) from gone",
+];
+const ZONES: [&str; 4] = ["UTC", "Etc/GMT+12", "Etc/GMT-14", "Asia/Kathmandu"];
+const TYPES: [(&str, u32); 3] = [("int", 23), ("timestamptz", 1184), ("interval", 1186)];
+
+fn partitions(random: &mut Rng, table: &str, total: u8, below: &str) -> String {
+    let (key, bound) = random.choice(KEYS).unwrap();
+    let default = match !key.starts_with("hash") && random.bool() {
+        true => format!("create table {table}_default partition of {table} default"),
+        false => String::new(),
+    };
+    format!(
+        "create table {table} (id int, at timestamptz, ts timestamp, d date, k int, v int) partition by {key};
+         do $$ declare total int = {total}; day date; begin for n in 0..total - 1 loop
+             day = today() - total / 2 + n;
+             execute format(case when n = total / 2 and '{below}' <> ''
+                 then 'alter table {table} attach partition {below} for values %2$s'
+                 else 'create table {table}_%s partition of {table} for values %s' end, n, {bound});
+         end loop; end $$; {default};"
+    )
+}
+
+fn schema(random: &mut Rng) -> String {
+    let below = if random.bool() { "below" } else { "" };
+    format!(
+        "drop table if exists t, below; {} {}
+         do $$ declare at timestamptz; begin for id in 1..400 loop
+             at = today() + (id * 7919 % 4800 - 2400) * interval '15 min';
+             begin
+                 insert into t values (id, at, at, case when id % 37 > 0 then at end, nullif(id * 31 % 61, 60), 0);
+             exception when check_violation then end;
+         end loop; end $$; {} analyze t",
+        partitions(random, "below", 6, ""),
+        partitions(random, "t", 56, below),
+        if random.bool() { "create index on t (at); create index on t (k, d);" } else { "" },
+    )
+}
+
+fn statement(random: &mut Rng) -> String {
+    let mut sql = random.choice(STATEMENTS).unwrap().to_owned();
+    let holes: [(&str, &[&str]); 4] = [
+        ("$condition", &CONDITIONS),
+        ("$time_key", &["at", "ts", "d"]),
+        ("$time", &TIMES),
+        ("$number", &NUMBERS),
+    ];
+    for (hole, choices) in holes {
+        while sql.contains(hole) {
+            sql = sql.replacen(hole, &format!("({})", random.choice(choices).unwrap()), 1);
+        }
+    }
+    sql
+}
+
+fn values(random: &mut Rng, now: u64) -> [Option<String>; 3] {
+    let days = now / 86400 + 2_440_588 + random.u64(..40) - 20;
+    let hours = if random.u8(..30) == 0 { 2_000_000_000 } else { random.i32(-300..300) };
+    [random.i32(-2..30).to_string(), format!("J{days} 13:00"), format!("{hours} hours")]
+        .map(|value| (random.u8(..20) > 0).then_some(value))
+}
+
+/// Runs one statement a few times in a transaction, all as `random` decides, and gives the answers.
+fn play(wire: &mut Wire, mut random: Rng, now: u64) -> Vec<String> {
+    let random = &mut random;
+    let mode = random.choice([
+        "auto",
+        "auto",
+        "force_generic_plan",
+        "force_generic_plan",
+        "force_custom_plan",
+    ]);
+    let (sql, protocol, name) =
+        (statement(random), random.u8(..6), random.choice(["", "s"]).unwrap());
+    let wise = random.u8(..8) == 0;
+    let literals = |values: &[Option<String>; 3]| {
+        [0, 1, 2].map(|n| {
+            format!(
+                "{}::{}",
+                values[n].as_ref().map_or("null".into(), |it| format!("'{it}'")),
+                TYPES[n].0
+            )
+        })
+    };
+    let filled = |literals: [String; 3]| {
+        (0..3).fold(sql.clone(), |sql, n| sql.replace(&format!("${}", n + 1), &literals[n]))
+    };
+    let zone = |wire: &mut Wire, random: &mut Rng| {
+        if random.u8(..3) == 0 {
+            wire.bind("", "zone", &[random.choice(ZONES)]).execute("");
+        }
+    };
+    let function = "create function f(int, timestamptz, interval) returns setof";
+    let mut answers = vec![
+        format!("{sql} by protocol {protocol}"),
+        wire.ask(&format!(
+            "deallocate all; prepare zone(text) as select from set_config('timezone', $1, true); begin;
+             set local plan_cache_mode = {}; set local enable_partitionwise_aggregate = {wise}",
+            mode.unwrap()
+        )),
+        match protocol {
+            0 => String::new(),
+            1 => wire.parse(name, &filled(literals(&values(random, now))), &[]).sync(),
+            2 => wire.parse(name, &sql, &TYPES.map(|it| it.1)).sync(),
+            3 => wire.ask(&format!("prepare q(int, timestamptz, interval) as {sql}")),
+            4 => wire.ask(&format!(
+                "{function} text language plpgsql as $$ declare r record; begin for r in {sql} loop return next r::text; end loop; end $$"
+            )),
+            _ => wire.ask(&format!("{function} pair language sql as $$ {sql} $$")),
+        },
+    ];
+    for _ in 0..if protocol == 0 { 2 } else { random.u8(1..9) } {
+        zone(wire, random);
+        answers.push(wire.sync());
+        let values = values(random, now);
+        let arguments = literals(&values).join(", ");
+        answers.push(match protocol {
+            0 => wire.ask(&filled(literals(&values))),
+            1 | 2 => {
+                let values = values.each_ref().map(Option::as_deref);
+                wire.bind("p", name, if protocol == 1 { &[] } else { &values });
+                zone(wire, random);
+                wire.execute("p").close(b'P', "p").sync()
+            }
+            3 => wire.ask(&format!("execute q({arguments})")),
+            _ => wire.ask(&format!("select f({arguments})")),
+        });
+    }
+    answers.push(wire.ask("select count(*), sum(id * v) from t"));
+    wire.ask("rollback");
+    answers
+}
+
+#[test]
+fn random_statements_give_stocks_rows_when_pruned_early() {
+    let clock = || SystemTime::now().duration_since(UNIX_EPOCH).unwrap().as_secs();
+    let (random, now) = (&mut Rng::with_seed(seed()), clock());
+    let servers = Build::BOTH.map(|build| {
+        build.start_with(|it| {
+            it.settings.extend(["pg_amapi.prune_early=on", "timezone=UTC"].map(String::from))
+        })
+    });
+    for server in &servers {
+        server.session().run(&format!(
+            "create type pair as (a int8, b text); create function today() returns date return 'epoch'::date + {};
+             create function mine(int) returns date stable language plpgsql as 'begin return current_date - $1; end'",
+            now / 86400
+        ));
+    }
+    let mut wires = servers.each_ref().map(Wire::new);
+    let (schemas, cases) = if cfg!(feature = "test-valgrind") { (2, 10) } else { (scale(12), 50) };
+    let (mut with_rows, mut errors) = (0, std::collections::BTreeSet::new());
+    for _ in 0..schemas {
+        let schema = schema(random);
+        servers.iter().for_each(|server| server.session().run(&schema));
+        for _ in 0..cases {
+            let (case, quarter) = (random.fork(), clock() / QUARTER);
+            let mut both = || wires.each_mut().map(|wire| play(wire, case.clone(), now));
+            let first = both();
+            let [stock, patched] = if clock() / QUARTER == quarter { first } else { both() };
+            assert!(stock == patched, "{stock:#?}\n{patched:#?}\nwith {schema}");
+            let states = stock[1..]
+                .iter()
+                .filter_map(|it| Some(it.lines().last()?.split_once(": ")?.0.to_owned()));
+            errors.extend(states);
+            with_rows += usize::from(stock[4].contains('|') || stock[4].contains('('));
+        }
+    }
+
+    let db = &mut servers[1].session();
+    db.run("create extension pg_amapi");
+    println!("{errors:?}, {with_rows} with rows\n{}", db.ask("table pg_amapi_totals"));
+    assert!(with_rows > schemas * cases / 3 && errors.iter().all(|it| it.starts_with('2')));
+    let total = |db: &mut crate::harness::Session, name| {
+        db.number(&format!("select value from pg_amapi_totals where name = 'prune_early.{name}'"))
+    };
+    assert_eq!(total(db, "late_locks"), 0);
+    for name in ["not_planned", "not_locked", "bound_again", "stock_error", "stock_expression"] {
+        assert!(total(db, name) > 0 || cfg!(feature = "test-valgrind"), "{name}");
+    }
+}

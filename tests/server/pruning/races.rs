@@ -1,0 +1,151 @@
+//! DDL in each window between pruning, locking and running. A server with assertions also fails one if
+//! a relation is opened without its lock.
+
+use std::thread::scope;
+
+use super::{TODAY, ZONES, start};
+use crate::harness::{Build, Server, Session, within};
+
+const WINDOWS: [&str; 4] =
+    ["pruned-while-planning", "before-pruning", "before-locking", "after-locking"];
+
+/// Each comes with what undoes it, and with whether the query may miss it though it has been committed.
+const CHANGES: [(&str, &str, bool); 12] = [
+    ("truncate t30", "insert into t values (current_date + time '12:00', 0, 0)", false),
+    ("truncate t0, t5", "select", false),
+    ("drop index own", "create index own on t30 (at)", false),
+    ("drop index concurrently own", "create index own on t30 (at)", false),
+    ("reindex table concurrently t30", "select", false),
+    ("create index more on t30 (k)", "drop index more", false),
+    ("alter table t30 add constraint c check (v >= 0)", "alter table t30 drop constraint c", false),
+    ("alter table t alter v type int8", "alter table t alter v type int", false),
+    ("alter table t detach partition t30", "call attach()", false),
+    ("alter table t detach partition t30 concurrently", "call attach()", true),
+    (
+        "create table later (like t); alter table t attach partition later for values from ('3000-1-1') to (maxvalue)",
+        "drop table later",
+        false,
+    ),
+    ("drop table t30", "call recreate()", false),
+];
+
+const SETUP: &str = "
+    create function pause_at(text, text) returns void as 'pause' language c;
+    create index own on t30 (at);
+    create procedure attach() language plpgsql as $$ begin
+        execute format('alter table t attach partition t30 for values from (%L) to (%L)', current_date, current_date + 1);
+    end $$;
+    create procedure recreate() language plpgsql as $$ begin
+        create table t30 as select (current_date + time '12:00')::timestamptz at, 0 k, 0 v;
+        create index own on t30 (at);
+        call attach();
+    end $$";
+
+fn waits(watcher: &mut Session, pid: u32) -> bool {
+    watcher.number(&format!("select count(*) from pg_locks where pid = {pid} and not granted")) > 0
+}
+
+/// Runs `sql` up to the window, and `change` there until it ends or waits. Gives the answer, and whether
+/// the change had ended.
+fn race(
+    server: &Server,
+    db: &mut Session,
+    window: &str,
+    sql: &str,
+    change: &str,
+) -> (String, bool) {
+    let (watcher, other) = (&mut server.session(), &mut server.session());
+    let pids = [db.pid, other.pid];
+    println!("{window}: {sql}: {change}");
+    // The server looks for a point's library only in its own directory.
+    let to_root = "../".repeat(server.prefix.components().count());
+    db.run(&format!(
+        "select pause_at('pg-amapi-{window}', '{to_root}{}/pause')",
+        server.dir().display()
+    ));
+    watcher.run("select pg_advisory_lock(1)");
+    scope(|scope| {
+        let answer = scope.spawn(|| db.ask(sql));
+        within(60, || answer.is_finished() || waits(watcher, pids[0]));
+        assert!(!answer.is_finished(), "it did not get there: {}", answer.join().unwrap());
+        let change = scope.spawn(|| other.run(change));
+        within(60, || change.is_finished() || waits(watcher, pids[1]));
+        let has_ended = change.is_finished();
+        watcher.run("select pg_advisory_unlock(1)");
+        (answer.join().unwrap(), has_ended)
+    })
+}
+
+/// A new session in which the result reaches that window.
+fn prepared(server: &Server, window: &str, sql: &str) -> (Session, String) {
+    let mut db = server.session();
+    db.run("set enable_seqscan = off; set max_parallel_workers_per_gather = 0");
+    if window == WINDOWS[0] {
+        return (db, sql.into());
+    }
+    db.run(&format!("prepare q as {sql}; execute q; execute q"));
+    (db, "execute q".into())
+}
+
+#[test]
+#[cfg_attr(
+    not(feature = "test-assertions"),
+    ignore = "needs injection points; the part `scans` runs it"
+)]
+#[cfg_attr(feature = "test-valgrind", ignore = "takes too long")]
+fn ddl_in_any_window_gives_the_rows_from_before_or_after_it() {
+    let (server, mut db) = start(Build::Patched);
+    db.run(SETUP);
+    let select = format!("select k from t where {TODAY}");
+    let mut overtaken = 0;
+    for sql in [select.clone(), format!("update t set v = 0 where {TODAY} returning k")] {
+        for window in WINDOWS {
+            for (change, undo, may_be_missed) in CHANGES {
+                let (mut victim, sql) = prepared(&server, window, &sql);
+                let (answer, has_ended) = race(&server, &mut victim, window, &sql, change);
+                let after = db.ask(&select);
+                let expected = if has_ended { &*after } else { "0" };
+                assert!(
+                    answer == expected || (may_be_missed && answer == after),
+                    "{window}, {sql}, {change}: {answer}"
+                );
+                assert_eq!(victim.ask(&sql), after, "{window}, {sql}, {change}");
+                overtaken += u32::from(has_ended);
+                db.run(undo);
+            }
+
+            db.run("alter table t detach partition t30");
+            let (mut victim, sql) = prepared(&server, window, &sql);
+            let (answer, has_ended) = race(&server, &mut victim, window, &sql, "call attach()");
+            assert!(has_ended && ["", "0"].contains(&&*answer), "{window}, {sql}: {answer}");
+            victim.expect(&sql, "0");
+        }
+    }
+    assert!(overtaken >= 30, "{overtaken}");
+    db.expect("select value from pg_amapi_totals where name = 'prune_early.late_locks'", "0");
+}
+
+#[test]
+#[cfg_attr(
+    not(feature = "test-assertions"),
+    ignore = "needs injection points; the part `scans` runs it"
+)]
+fn the_executor_takes_a_missing_lock_and_runs_no_invalid_plan() {
+    let (server, mut db) = start(Build::Patched);
+    db.run(SETUP);
+    let select = format!("select k from t where {TODAY}");
+    let [early, late] = ZONES.map(|zone| format!("set timezone = '{zone}'"));
+    let row = db.ask(&format!("{late}; {select}"));
+    let partition = format!("t{}", row.parse::<i32>().unwrap() + 30);
+    db.run(&format!("create index late on {partition} (at, k)"));
+    let invalid = "40001: cached plan became invalid while its partitions were being locked";
+    for (change, expected) in [("select", &*row), ("drop index late", invalid)] {
+        let (mut victim, sql) = prepared(&server, "after-locking", &select);
+        victim.run(&format!("{early}; set test.zone = '{}'", ZONES[1]));
+        assert_eq!(
+            race(&server, &mut victim, "after-locking", &sql, change),
+            (expected.into(), true)
+        );
+        assert_eq!(victim.counter("prune_early.late_locks"), 1);
+    }
+}

@@ -1,0 +1,103 @@
+//! PostgreSQL's regression and isolation suites, with `pg_amapi.prune_early` on.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+use testbed::build::Builder;
+use testbed::process::Run;
+use testbed::series::Selection;
+
+use super::Suite;
+use super::regress::Tree;
+
+/// Each suite's directory, and where it leaves its output.
+const SUITES: [(&str, &str); 2] = [("src/test/regress", "."), ("src/test/isolation", "output_iso")];
+
+/// The tests whose output differs, each with how many of its statements do, and why.
+const EXPECTED: &str = include_str!("../../../tests/pruned-differences.txt");
+
+impl Suite<'_> {
+    /// Passes if only the listed tests differ, and only in what `EXPLAIN` or `pg_locks` shows.
+    pub fn regress_pruned(&self, builder: Builder) -> Result<()> {
+        let tree = Tree::copy(builder, &Selection::default())?;
+        let settings = tree.path().join("pruned.conf");
+        fs::write(&settings, "pg_amapi.prune_early = on\n")?;
+        let mut found = BTreeSet::new();
+        for (suite, output) in SUITES {
+            let log = self.cache.log("pruned")?;
+            let mut make = tree.make("check")?;
+            make.args(["-C", suite]).env("TEMP_CONFIG", &settings);
+            let outcome = log.step(&format!("running {suite} with prune_early"), &mut make);
+            let text = log.text()?;
+            // A suite whose output differs fails, but it must have run to its end.
+            if !text.lines().any(|line| line.starts_with("1..")) || text.contains("exited with") {
+                return outcome.context("the suite did not finish");
+            }
+            let failed = text.lines().filter(|line| line.starts_with("not ok"));
+            for test in failed.filter_map(|line| line.split_whitespace().nth(4)) {
+                let dir = tree.path().join(suite);
+                let result = dir.join(output).join(format!("results/{test}.out"));
+                let count = differences(&dir.join(format!("expected/{test}.out")), &result)?;
+                found.insert(format!("{test} {count}"));
+            }
+        }
+        let listed = EXPECTED.lines().filter(|line| line.starts_with(char::is_alphabetic));
+        let listed: BTreeSet<_> = listed.map(String::from).collect();
+        ensure!(
+            found == listed,
+            "{found:?} differ, but tests/pruned-differences.txt has {listed:?}"
+        );
+        Ok(())
+    }
+}
+
+/// How many statements have other output. It is an error if one does not show a plan or locks.
+fn differences(expected: &Path, result: &Path) -> Result<usize> {
+    let mut diff = Command::new("sh");
+    diff.args(["-c", "diff \"$@\" || [ $? = 1 ]", "sh", "--unchanged-group-format="]);
+    diff.args([
+        "--changed-group-format=%de %dl\n",
+        "--old-group-format=%de %dl\n",
+        "--new-group-format=%de %de\n",
+    ]);
+    let text = fs::read_to_string(expected)?;
+    let lines: Vec<_> = text.lines().collect();
+    let mut statements = BTreeSet::new();
+    for range in diff.args([expected, result]).read()?.lines() {
+        for last in range.split(' ') {
+            let statement = statement_before(&lines[..last.parse()?]);
+            let shown = statement.1.to_lowercase();
+            ensure!(
+                shown.contains("explain") || shown.contains("pg_locks"),
+                "{}: {shown}",
+                result.display()
+            );
+            statements.insert(statement.0);
+        }
+    }
+    Ok(statements.len())
+}
+
+/// The line at which the last statement in psql's output ends, and its text.
+fn statement_before(lines: &[&str]) -> (usize, String) {
+    let end = lines.iter().rposition(|line| line.ends_with(';')).unwrap_or(0);
+    let earlier = lines[..end].iter().rposition(|line| line.is_empty() || line.ends_with(';'));
+    (end, lines[earlier.map_or(0, |it| it + 1)..=end].join("\n"))
+}
+
+#[test]
+fn a_difference_in_rows_is_refused() {
+    let dir = tempfile::tempdir().unwrap();
+    let output = "explain\n  select 1;\n Result\n(1 row)\n\nselect 1;\n 1\n(1 row)\n";
+    let [expected, result] = ["expected", "result"].map(|name| dir.path().join(name));
+    fs::write(&expected, output).unwrap();
+    for (old, new, count) in
+        [("Result", "Append\n Result", Some(1)), ("\n 1\n", "\n 2\n", None), ("\n 1\n", "\n", None)]
+    {
+        fs::write(&result, output.replace(old, new)).unwrap();
+        assert_eq!(differences(&expected, &result).ok(), count, "{new}");
+    }
+}
