@@ -39,9 +39,14 @@ impl<'q> Model<'q> {
         plan: ScanPlan<'q>,
         state: T,
     ) -> Result<Borrower<'q, T>, Reason> {
+        // Among few siblings, even one comparison in vain would show.
+        if self.lender.has_turned_down(query, plan) {
+            return Err(Reason::Volatile);
+        }
         let twin = self.lender.twin(query, plan)?;
         // Siblings share `fn_extra`, in which such a function may count its calls.
         if remembered(&self.is_volatile, || self.has_volatile_function()) {
+            twin.turn_down();
             return Err(Reason::Volatile);
         }
         Ok(twin.start(state, |part| self.audit(part))?)

@@ -5,6 +5,7 @@
     clippy::undocumented_unsafe_blocks,
     missing_docs,
     nonstandard_style,
+    unknown_lints,
     unnecessary_transmutes,
     unsafe_op_in_unsafe_fn
 )]

@@ -37,6 +37,7 @@ fn each_reason_has_its_counter() {
         ("select row_to_json(t1) from t1 where a = 0 union all select row_to_json(t1) from t1 where a = 0".into(), "first=1 whole_row=1"),
         (format!("select random() {LOOKUP}"), "first=1 volatile=19"),
         (format!("select a {LOOKUP} and random() < 2"), "first=1 volatile=19"),
+        (format!("prepare q as select random() {LOOKUP}; execute q; execute q"), "first=2 volatile=38"),
         ("select a from t order by point(a, 0) <-> point(0, 0) limit 1".into(), "first=1 ordering=19"),
         (["a", "random()::int", "random()::int"].map(|it| format!("select {it} from t1")).join(" union all "), "first=1 different=1 volatile=1"),
         ("select 1 union all select 2".into(), "other_node=2"),

@@ -88,6 +88,12 @@ impl<'q> Lender<'q> {
         }
     }
 
+    /// Whether an earlier run of a cached plan has [turned `plan` down](Twin::turn_down).
+    #[inline]
+    pub fn has_turned_down(&self, query: Query<'q>, plan: ScanPlan<'q>) -> bool {
+        self.memo(query).is_some_and(|memo| memo.turned_down.get() == plan.position())
+    }
+
     /// Checks that the server would compile for `plan` just what it did for the lender.
     #[inline]
     pub fn twin(&'q self, query: Query<'q>, plan: ScanPlan<'q>) -> Result<Twin<'q>, Unfit> {
@@ -191,6 +197,13 @@ pub struct Twin<'q> {
 }
 
 impl<'q> Twin<'q> {
+    /// Notes that it is not to borrow, if it is the first such in a cached plan.
+    pub fn turn_down(self) {
+        if let Some(memo) = self.lender.memo(self.query).filter(|it| it.turned_down.get() == 0) {
+            memo.turned_down.set(self.plan.position());
+        }
+    }
+
     /// Opens and locks what `ExecInitNode` would, and borrows in place of compiling. Where it does
     /// so, it calls `borrowed` at the point where the server would have compiled that part.
     #[inline]

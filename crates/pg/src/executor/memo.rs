@@ -33,6 +33,8 @@ type Entry = Cell<[*mut sys::Plan; 2]>;
 pub(super) struct Memo {
     epoch: Cell<usize>,
     entries: Cell<Option<&'static [Entry]>>,
+    /// The position of the first twin that the feature has turned down, or 0.
+    pub turned_down: Cell<sys::Index>,
 }
 
 impl Memo {

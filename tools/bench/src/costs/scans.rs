@@ -107,10 +107,13 @@ pub fn table(rows: &[Shape]) -> String {
 pub fn measure(stock: &Path, patched: &Path) -> Result<Vec<Shape>> {
     eprintln!("==> counting the instructions of scans");
     let clusters = [start(stock)?, start(patched)?];
-    let mut sessions = [clusters[0].connect()?, clusters[1].connect()?];
+    // What a query on many partitions leaves in a backend's lock table would count for one on few.
+    let connect = |_| Ok([clusters[0].connect()?, clusters[1].connect()?]);
+    let mut sessions = PARTITIONS.map(connect).into_iter().collect::<Result<Vec<_>>>()?;
     let mut rows = Vec::new();
     for (shape, scan, template) in SHAPES {
-        let mut count = |partitions: u32| -> Result<Count> {
+        let mut count = |size: usize| -> Result<Count> {
+            let (partitions, sessions) = (PARTITIONS[size], &mut sessions[size]);
             let mut on = |server: usize, lazy: bool| {
                 let sql = query(template, partitions);
                 sessions[server].batch_execute(&format!("set pg_amapi.lazy_scans = {lazy}"))?;
@@ -118,7 +121,7 @@ pub fn measure(stock: &Path, patched: &Path) -> Result<Vec<Shape>> {
             };
             Ok(Count { partitions, stock: on(0, true)?, patched: on(1, true)?, off: on(1, false)? })
         };
-        let [few, some, many] = PARTITIONS.map(&mut count);
+        let [few, some, many] = [0, 1, 2].map(&mut count);
         rows.push(Shape { shape: shape.into(), counts: [few?, some?, many?] });
     }
     Ok(rows)
