@@ -40,7 +40,7 @@ fn begin() {
         return keep::disable(c"without the patch, only client backends keep memory");
     }
     keep::begin();
-    if keep::status().kept_bytes > 0 && NEXT_METHODS.get().is_null() {
+    if keep::is_keeping() && NEXT_METHODS.get().is_null() {
         // SAFETY: One thread, and a client backend has methods. Ours never change again.
         METHODS.with(|ours| unsafe {
             NEXT_METHODS.set(sys::PqCommMethods);

@@ -56,7 +56,7 @@ pub fn obstacle() -> Option<&'static CStr> {
         Some(c"malloc is not glibc's")
     } else if overruled.is_some() {
         overruled
-    } else if !fits(PIN, top()) {
+    } else if !fits(PIN, usize::MAX) {
         Some(c"malloc does not use the data segment, as with glibc.malloc.hugetlb=2")
     } else {
         None

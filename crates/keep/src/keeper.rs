@@ -1,7 +1,7 @@
 //! When a pin is placed, renewed and let go. Times are milliseconds, and sizes bytes.
 
 use crate::heap::{self, Block, Holes, PIECE};
-use crate::{KEPT_BYTES, PINS, RELEASED_BYTES, RELEASES, TOO_SMALL};
+use crate::{KEPT_BYTES, PINS, RELEASED_BYTES, RELEASES, TOO_SMALL, limits};
 
 /// The least by which glibc shrinks its heap.
 const FALL: usize = 128 << 10;
@@ -77,10 +77,12 @@ pub struct Keeper {
     low: usize,
     peaks: Streak,
     pin: Option<Pin>,
+    /// What limits on memory allow, and until when that is taken to hold.
+    allowed: (usize, u64),
 }
 
 impl Keeper {
-    pub const NEW: Self = Self { high: 0, low: 0, peaks: Streak::NONE, pin: None };
+    pub const NEW: Self = Self { high: 0, low: 0, peaks: Streak::NONE, pin: None, allowed: (0, 0) };
 
     /// A query begins, so the memory of the last one is free.
     #[inline]
@@ -144,6 +146,10 @@ impl Keeper {
     #[cold]
     fn review(&mut self, limit: usize) {
         let now = now();
+        if limit > 0 && now >= self.allowed.1 {
+            self.allowed = (limits::allowance(), now + GAP);
+        }
+        let limit = limit.min(self.allowed.0);
         if let Some(pin) = self.pin.as_mut().filter(|pin| pin.full && pin.is_watching(now)) {
             pin.full = !heap::fits(pin.probe, pin.room.end);
             pin.misses = if pin.full { pin.misses + 1 } else { 0 };

@@ -7,6 +7,7 @@
 
 mod heap;
 mod keeper;
+mod limits;
 
 use core::ffi::{CStr, c_char, c_int};
 
@@ -20,7 +21,7 @@ pub static FEATURE: Feature = Feature {
     name: c"keep_memory",
     settings: &[&KEEP_MEMORY],
     counters: &[&KEPT_BYTES, &PINS, &TOO_SMALL, &RELEASED_BYTES, &RELEASES],
-    obstacle: || (KEEP_MEMORY.bytes() == 0).then_some(c"its setting is 0").or(obstacle()),
+    obstacle: || (KEEP_MEMORY.bytes() == 0).then_some(c"its setting is 0").or_else(hindrance),
     absence: c"this server lacks the patch, and the module is not in shared_preload_libraries",
     connected: Local::new(false),
 };
@@ -51,7 +52,7 @@ pub fn connect() {
     heap::obstacle().inspect(|reason| OBSTACLE.set(reason.as_ptr()));
     // SAFETY: One thread.
     if KEEP_MEMORY.bytes() > 0 && unsafe { sys::IsPostmasterEnvironment } {
-        obstacle().into_iter().for_each(log_obstacle);
+        hindrance().into_iter().for_each(log_obstacle);
     }
 }
 
@@ -70,6 +71,12 @@ fn obstacle() -> Option<&'static CStr> {
     let reason = OBSTACLE.get();
     // SAFETY: It is a static string.
     (!reason.is_null()).then(|| unsafe { CStr::from_ptr(reason) })
+}
+
+/// An obstacle, or else a limit on memory, which may pass.
+fn hindrance() -> Option<&'static CStr> {
+    let near = c"less than 1 GB is left under ulimit -d, ulimit -v or vm.overcommit_memory = 2";
+    obstacle().or_else(|| (limits::allowance() == 0).then_some(near))
 }
 
 fn limit() -> usize {
@@ -100,6 +107,12 @@ pub fn tend() -> Option<u64> {
 /// query's memory, and split what a pin keeps into small holes for good.
 pub fn first_index_block(columns: c_int) -> usize {
     if columns == 1 && limit() > 0 { 1152 } else { 0 }
+}
+
+/// Whether this process keeps any memory now.
+#[inline]
+pub fn is_keeping() -> bool {
+    KEPT_BYTES.get() > 0
 }
 
 /// This process's kept and released memory.

@@ -5,7 +5,7 @@ use core::ffi::{CStr, c_int};
 use pg::sql::Call;
 use pg::sql::Value::{Bigint, Bool, MaybeBigint, Text};
 use pg::sys::{self, Datum};
-use pg::{monitor, sql_function};
+use pg::{kernel, sql_function};
 
 use crate::counters;
 
@@ -20,7 +20,7 @@ fn backend(call: Call) -> Datum {
     };
     call.row([
         MaybeBigint(counter(c"keep_memory.kept_bytes")),
-        MaybeBigint(pid.and_then(monitor::page_faults)),
+        MaybeBigint(pid.and_then(kernel::page_faults)),
         Bool(counter(c"keep_memory.too_small").map(|times| times > 0)),
     ])
 }

@@ -24,6 +24,7 @@ pub mod error;
 #[cfg(pg18)]
 pub mod executor;
 mod feature;
+pub mod kernel;
 #[cfg(pg18)]
 pub mod list;
 mod local;

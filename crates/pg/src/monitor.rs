@@ -8,6 +8,7 @@ use core::ptr::null_mut;
 use core::sync::atomic::AtomicU64;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
+use crate::kernel::page_faults;
 use crate::shared::Shared;
 use crate::{Counter, Local, sys};
 
@@ -127,23 +128,4 @@ fn sum(column: usize) -> u64 {
         _ => row[column].load(Relaxed),
     });
     ended + live.sum::<u64>()
-}
-
-/// The minor page faults of a process, if /proc tells.
-pub fn page_faults(pid: c_int) -> Option<u64> {
-    let (mut path, mut text) = ([0; 32], [0u8; 512]);
-    // SAFETY: Both writes stay within their buffers. The descriptor is closed at once, so it fits in
-    // the few that the server leaves spare.
-    let length = unsafe {
-        libc::snprintf(path.as_mut_ptr(), path.len(), c"/proc/%d/stat".as_ptr(), pid);
-        let file = libc::open(path.as_ptr(), libc::O_RDONLY | libc::O_CLOEXEC);
-        if file < 0 {
-            return None;
-        }
-        let length = libc::read(file, text.as_mut_ptr().cast(), text.len());
-        libc::close(file);
-        usize::try_from(length).ok()?
-    };
-    let after_name = text[..length].rsplit(|&byte| byte == b')').next()?;
-    core::str::from_utf8(after_name).ok()?.split_ascii_whitespace().nth(7)?.parse().ok()
 }

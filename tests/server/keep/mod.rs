@@ -1,6 +1,7 @@
 //! `pg_amapi.keep_memory`. Most tests count the same work's memory on stock and on ours.
 
 mod faults;
+mod limits;
 mod mixed;
 mod neighbours;
 mod occasional;
