@@ -60,8 +60,9 @@ fn what_fits_stocks_address_space_fits_ours() {
     let headroom = (status(stock).vmpeak.unwrap() - start) * 105 / 100;
     at_once(&servers, |server| {
         let db = &mut server.session();
-        db.run(&format!("select limit_address_space({})", status(db).vmsize.unwrap() + headroom));
+        let limit = status(db).vmsize.unwrap() + headroom;
         heat(server, db, SMALL);
+        db.run(&format!("select limit_address_space({limit})"));
         sorts.iter().for_each(|sql| db.run(sql));
         assert!(db.ask(&sort(400)).starts_with("53200"));
     });
