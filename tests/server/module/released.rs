@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use crate::harness::{Build, Session, given, preload};
+use crate::harness::{Build, Session, given, has_patch, preload};
 
 fn assert_old_views_work(db: &mut Session, module_version: &str) {
     db.expect("select active, module_version from pg_amapi_status", &format!("t|{module_version}"));
@@ -41,7 +41,10 @@ fn assert_names_of_0_2_0_exist(db: &mut Session) {
             &format!("select count(*) from pg_amapi_features where feature = '{feature}'"),
             "1",
         );
-        for counter in counters.split(' ') {
+        // A server without the patch has none of its counters.
+        for counter in
+            counters.split(' ').filter(|_| feature == "share_routines" || has_patch(feature))
+        {
             let both = "pg_amapi_stats join pg_amapi_totals using (name)";
             db.expect(
                 &format!("select count(*) from {both} where name = '{feature}.{counter}'"),
