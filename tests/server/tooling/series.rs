@@ -150,7 +150,8 @@ fn reverse_needs_no_record_of_known_patches() {
     let (tree, all) = (Tree::new(), series::all().unwrap());
     let stock = tree.digest();
     let first = [&all[..2], &[retired("0003-as-in-0.1.0.patch")]].concat();
-    let second = [&all[..3], &[retired("0004-as-in-0.2.0.patch")], &all[4..6]].concat();
+    let [scans, lookups] = ["0004", "0006"].map(|it| [retired(&format!("{it}-as-in-0.2.0.patch"))]);
+    let second = [&all[..3], &scans, &all[4..5], &lookups].concat();
     for patches in [&all, &first, &second] {
         patches.iter().for_each(|patch| tree.patch(patch));
         tree.apply(&["--reverse"]).read().unwrap();

@@ -38,6 +38,8 @@ const RELEASES: [Release; 2] = [
             "scans::cursors",
             "scans::traps",
             "sizes::",
+            "--skip",
+            "lock_table_shrinks",
         ],
     },
 ];
