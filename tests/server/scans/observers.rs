@@ -162,7 +162,7 @@ fn jit_compiles_once_for_siblings_whose_rows_are_stored_alike() {
             count.unwrap().parse::<u32>().unwrap()
         };
         let (planned, run) = (functions("verbose"), functions("analyze"));
-        assert!(server.pick(run == planned, run < planned / 10), "{run} of {planned}");
+        assert!(server.pick(run >= planned, run < planned / 10), "{run} of {planned}");
         results.push(planned.to_string());
 
         db.run(

@@ -107,5 +107,6 @@ fn unpack(commit: &str, to: &Path) -> Result<()> {
     git.current_dir(project_dir()).args(["archive", "--output"]).arg(&tarball).arg(commit);
     git.read().context("this part needs a git checkout with its history")?;
     fs::create_dir(to)?;
-    Command::new("tar").arg("-xf").arg(tarball).arg("-C").arg(to).read().map(drop)
+    // With git's times, cargo would reuse what it generated for the last run's directory.
+    Command::new("tar").arg("-xmf").arg(tarball).arg("-C").arg(to).read().map(drop)
 }
