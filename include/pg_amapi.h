@@ -36,32 +36,6 @@
 #define PG_AMAPI_ABI_VERSION 1
 
 /*
- The state of pg_amapi.keep_memory in this process.
- */
-typedef struct PgAmapiMemoryStatus {
-  /*
-   Whether the server provides the setting.
-   */
-  bool defined;
-  /*
-   Whether it is in effect.
-   */
-  bool active;
-  /*
-   An estimate of the freed memory that is still resident.
-   */
-  uint64_t kept_bytes;
-  /*
-   How much was given back to the system so far.
-   */
-  uint64_t released_bytes;
-  /*
-   In how many releases.
-   */
-  uint64_t releases;
-} PgAmapiMemoryStatus;
-
-/*
  This process's table as a whole.
  */
 typedef struct PgAmapiTableStatus {
@@ -125,6 +99,32 @@ typedef struct PgAmapiCounter {
   uint64_t value;
 } PgAmapiCounter;
 
+/*
+ The state of pg_amapi.keep_memory in this process.
+ */
+typedef struct PgAmapiMemoryStatus {
+  /*
+   Whether the server provides the setting.
+   */
+  bool defined;
+  /*
+   Whether it is in effect.
+   */
+  bool active;
+  /*
+   An estimate of the freed memory that is still resident.
+   */
+  uint64_t kept_bytes;
+  /*
+   How much was given back to the system so far.
+   */
+  uint64_t released_bytes;
+  /*
+   In how many releases.
+   */
+  uint64_t releases;
+} PgAmapiMemoryStatus;
+
 #ifdef __cplusplus
 extern "C" {
 #endif // __cplusplus
@@ -151,9 +151,32 @@ void pg_amapi_keep_peak(size_t size);
 long pg_amapi_keep_poll(long timeout);
 
 /*
- This process's kept and released memory.
+ For the patches: a pipe to a program was opened, 1, or closed, -1. Since 0.4.0.
  */
-struct PgAmapiMemoryStatus pg_amapi_memory_status(void);
+void pg_amapi_keep_pipes(int change);
+
+/*
+ For the patches: a file is about to be opened for stdio. Since 0.4.0.
+
+ # Safety
+
+ The path is a C string.
+ */
+void pg_amapi_keep_open(const char *path);
+
+/*
+ For the patches: any thread of this process is about to sleep. Since 0.4.0.
+ */
+void pg_amapi_keep_sleep(long microseconds);
+
+/*
+ For the patches: sem_wait, which gives kept memory back if the wait is long. Since 0.4.0.
+
+ # Safety
+
+ The pointer is to a sem_t.
+ */
+int pg_amapi_keep_sem_wait(void *semaphore);
 
 /*
  For the patches of release 0.1.0. pg_amapi_init does its work.
@@ -592,6 +615,16 @@ struct PgAmapiCounter pg_amapi_total(size_t index);
  Has the totals start again from 0. Since 0.2.0.
  */
 void pg_amapi_reset_totals(void);
+
+/*
+ When the totals last started from 0, as a TimestampTz, or 0 if there are none. Since 0.4.0.
+ */
+int64_t pg_amapi_totals_reset_time(void);
+
+/*
+ This process's kept and released memory.
+ */
+struct PgAmapiMemoryStatus pg_amapi_memory_status(void);
 
 #ifdef __cplusplus
 }  // extern "C"

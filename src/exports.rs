@@ -3,7 +3,7 @@
 use core::ffi::{CStr, c_char, c_int};
 use core::ptr;
 
-use pg::abi::{PG_AMAPI_ABI_VERSION, PgAmapiCounter, PgAmapiFeature};
+use pg::abi::{PG_AMAPI_ABI_VERSION, PgAmapiCounter, PgAmapiFeature, PgAmapiMemoryStatus};
 use pg::{Counter, Feature, Local, monitor, sys};
 
 use crate::FEATURES;
@@ -11,7 +11,7 @@ use crate::FEATURES;
 static NEXT_SHMEM_REQUEST: Local<sys::shmem_request_hook_type> = Local::new(None);
 
 fn features() -> impl Iterator<Item = &'static Feature> {
-    FEATURES.iter().map(|&(feature, _)| feature)
+    FEATURES.into_iter()
 }
 
 fn counter(index: usize) -> Option<&'static Counter> {
@@ -25,7 +25,7 @@ fn counter(index: usize) -> Option<&'static Counter> {
 /// It is called once, while libraries are preloaded.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn pg_amapi_init() {
-    FEATURES.iter().for_each(|(_, start)| start());
+    crate::start();
     crate::explain::OPTION.register();
     monitor::start(false, counter);
     // SAFETY: One thread.
@@ -88,6 +88,21 @@ pub extern "C" fn pg_amapi_total(index: usize) -> PgAmapiCounter {
 #[unsafe(no_mangle)]
 pub extern "C" fn pg_amapi_reset_totals() {
     monitor::reset();
+}
+
+/// When the totals last started from 0, as a TimestampTz, or 0 if there are none. Since 0.4.0.
+#[unsafe(no_mangle)]
+pub extern "C" fn pg_amapi_totals_reset_time() -> i64 {
+    monitor::reset_time().unwrap_or(0)
+}
+
+/// This process's kept and released memory.
+#[unsafe(no_mangle)]
+pub extern "C" fn pg_amapi_memory_status() -> PgAmapiMemoryStatus {
+    #[cfg(feature = "keep_memory")]
+    return crate::keep::status();
+    #[cfg(not(feature = "keep_memory"))]
+    PgAmapiMemoryStatus::default()
 }
 
 fn to_c(counter: Option<(&'static CStr, u64)>) -> PgAmapiCounter {

@@ -11,12 +11,12 @@ export PG_CONFIG CARGO_TARGET_DIR DESTDIR PACKAGE_DIR
 vendored = ../../vendor/config.toml
 assertions = $$(grep -q '^\#define USE_ASSERT_CHECKING' "$$("$$PG_CONFIG" --includedir-server)/pg_config.h" && \
 	echo --config ../../.cargo/assertions.toml)
-built = "$$CARGO_TARGET_DIR/server/libpg_amapi_module.so"
+built = "$$CARGO_TARGET_DIR/$$CARGO_BUILD_TARGET/server/libpg_amapi_module.so"
 pkglibdir = "$$DESTDIR$$("$$PG_CONFIG" --pkglibdir)"
 extensiondir = "$$DESTDIR$$("$$PG_CONFIG" --sharedir)/extension"
-data = pg_amapi.control pg_amapi--1.0.sql pg_amapi--1.0--1.1.sql
+data = pg_amapi.control pg_amapi--1.0.sql pg_amapi--1.0--1.1.sql pg_amapi--1.1--1.2.sql
 
-.PHONY: all package install install-built uninstall check-server
+.PHONY: all package rpm install install-built uninstall check-server
 
 all: check-server
 	+$(CARGO) build --locked --profile server $(if $(wildcard $(vendored)),--config $(vendored)) $(assertions)
@@ -24,6 +24,9 @@ all: check-server
 # A Debian package and a plain archive, in PACKAGE_DIR.
 package: all
 	@./package $(built) "$${PACKAGE_DIR:-$$CARGO_TARGET_DIR/packages}" $(data)
+
+rpm: all
+	@./package-rpm $(built) "$${PACKAGE_DIR:-$$CARGO_TARGET_DIR/packages}" $(data)
 
 install: all
 	$(MAKE) install-built

@@ -8,8 +8,12 @@ use pg_amapi_headers::{Result, files, out_dir};
 fn main() -> Result {
     let library = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../src");
     println!("cargo::rerun-if-changed=../../src/lib.rs");
-    let (mut modules, mut list) = (String::new(), String::new());
-    for (index, file) in files(&library, "*/feature.rs")?.iter().enumerate() {
+    // The module has all of this one, and not only its declaration.
+    let (mut modules, mut list) = (String::new(), String::from("&crate::keep::FEATURE, "));
+    let declarations = files(&library, "*/feature.rs")?;
+    for (index, file) in
+        declarations.iter().filter(|it| !it.ends_with("keep/feature.rs")).enumerate()
+    {
         modules += &format!("#[path = {file:?}]\nmod feature{index};\n");
         list += &format!("&feature{index}::FEATURE, ");
     }

@@ -1,27 +1,30 @@
 //! The C ABI. cbindgen copies these comments into the header.
 
-use core::ffi::{c_int, c_long};
+use core::ffi::{CStr, c_char, c_int, c_long, c_void};
+use core::time::Duration;
 
-use pg::abi::PgAmapiMemoryStatus;
 use pg::sys::MemoryContext;
-use pg_amapi_keep as keep;
+
+use super::waits;
 
 /// For the patches: the minContextSize for the "index info" of an index with this many columns.
 #[unsafe(no_mangle)]
 pub extern "C" fn pg_amapi_keep_index_block(columns: c_int) -> usize {
-    keep::first_index_block(columns)
+    // A one-column btree outgrows PostgreSQL's 1 kB during its first scan. Its second block would
+    // land among that query's memory, and split what a pin keeps into small holes for good.
+    if columns == 1 && super::limit() > 0 { 1152 } else { 0 }
 }
 
 /// For the patches: a query is about to be planned or started.
 #[unsafe(no_mangle)]
 pub extern "C" fn pg_amapi_keep_begin() {
-    keep::begin();
+    super::begin(if waits::has_pipe() { 0 } else { super::limit() });
 }
 
 /// For the patches: memory is about to be freed, of which `size` is known.
 #[unsafe(no_mangle)]
 pub extern "C" fn pg_amapi_keep_peak(size: usize) {
-    keep::peak(size);
+    super::peak(size);
 }
 
 /// For the patches: gives back the memory that is due. Returns `timeout`, in milliseconds or -1
@@ -29,13 +32,41 @@ pub extern "C" fn pg_amapi_keep_peak(size: usize) {
 #[unsafe(no_mangle)]
 pub extern "C" fn pg_amapi_keep_poll(timeout: c_long) -> c_long {
     // As unsigned, -1 is the longest.
-    keep::tend().map_or(timeout, |due| due.min(timeout as u64) as c_long)
+    super::tend().map_or(timeout, |due| due.min(timeout as u64) as c_long)
 }
 
-/// This process's kept and released memory.
+/// For the patches: a pipe to a program was opened, 1, or closed, -1. Since 0.4.0.
 #[unsafe(no_mangle)]
-pub extern "C" fn pg_amapi_memory_status() -> PgAmapiMemoryStatus {
-    keep::status()
+pub extern "C" fn pg_amapi_keep_pipes(change: c_int) {
+    waits::count_pipes(change);
+}
+
+/// For the patches: a file is about to be opened for stdio. Since 0.4.0.
+///
+/// # Safety
+///
+/// The path is a C string.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn pg_amapi_keep_open(path: *const c_char) {
+    // SAFETY: The caller's promise.
+    waits::before_opening(unsafe { CStr::from_ptr(path) });
+}
+
+/// For the patches: any thread of this process is about to sleep. Since 0.4.0.
+#[unsafe(no_mangle)]
+pub extern "C" fn pg_amapi_keep_sleep(microseconds: c_long) {
+    waits::before_sleeping(Duration::from_micros(microseconds as u64));
+}
+
+/// For the patches: sem_wait, which gives kept memory back if the wait is long. Since 0.4.0.
+///
+/// # Safety
+///
+/// The pointer is to a sem_t.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn pg_amapi_keep_sem_wait(semaphore: *mut c_void) -> c_int {
+    // SAFETY: The caller's promise.
+    unsafe { waits::on_semaphore(semaphore.cast()) }
 }
 
 /// For the patches of release 0.1.0. pg_amapi_init does its work.

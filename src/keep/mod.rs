@@ -1,15 +1,124 @@
-//! `pg_amapi.keep_memory` in a patched server. The logic is in `crates/keep`, for the module too.
+//! A process keeps freed memory while it is reusing it.
+//!
+//! glibc gives memory back only from the top of its heap, so one small block there, the pin, keeps
+//! all below it. `keeper.rs` decides when, `heap.rs` does it, `limits.rs` says how much, and
+//! `malloc.rs` whether it can work at all.
+//!
+//! The patch calls in through `exports.rs` and `waits.rs`. On a server without the patch,
+//! `unpatched.rs` and `timer.rs` do so. The module compiles this directory too, without the Cargo
+//! feature, and so without the patch's part.
 
+#[cfg(feature = "keep_memory")]
 mod exports;
 mod feature;
+mod heap;
+mod keeper;
+mod limits;
+mod malloc;
+mod timer;
+pub mod unpatched;
+#[cfg(feature = "keep_memory")]
+mod waits;
+
+use core::ffi::{CStr, c_char};
 
 pub use feature::FEATURE;
+use feature::{KEEP_MEMORY, KEPT_BYTES, RELEASED_BYTES, RELEASES, TOTAL};
+use keeper::Keeper;
+use pg::abi::PgAmapiMemoryStatus;
+use pg::{Exclusive, Local, sys};
 
+/// Why this process keeps nothing for good: a static string, or null.
+static DISABLED: Local<*const c_char> = Local::new(core::ptr::null());
+static KEEPER: Exclusive<Keeper> = Exclusive::new(Keeper::NEW);
+
+#[cfg(feature = "keep_memory")]
 pub fn start() {
     if cfg!(hook = "pg_amapi_keep_poll") {
-        pg_amapi_keep::connect();
+        connect();
     } else if cfg!(hook = "pg_amapi_keep_init") {
         // Release 0.1.0's patch lacks the calls, so such a server does as the module does.
-        pg_amapi_hooks::install();
+        unpatched::install();
+    }
+}
+
+fn connect() {
+    FEATURE.connect();
+    feature::OBSTACLE.set(obstacle);
+    malloc::obstacle().inspect(|reason| DISABLED.set(reason.as_ptr()));
+    // SAFETY: One thread.
+    if KEEP_MEMORY.bytes() > 0 && unsafe { sys::IsPostmasterEnvironment } {
+        hindrance().into_iter().for_each(log_obstacle);
+    }
+}
+
+/// Tells the administrator why the setting does nothing.
+pub fn log_obstacle(reason: &CStr) {
+    pg::error!(c"pg_amapi_keep").log(c"pg_amapi.keep_memory has no effect: %s", (reason,));
+}
+
+fn obstacle() -> Option<&'static CStr> {
+    let off = (KEEP_MEMORY.bytes() == 0).then_some(c"its setting is 0");
+    off.or((TOTAL.given() == Some(0)).then_some(c"pg_amapi.keep_memory_total is 0"))
+        .or_else(hindrance)
+        .or_else(pg::shared::obstacle)
+}
+
+/// What the process's surroundings forbid. Only the first lasts, so the others are asked each time.
+fn hindrance() -> Option<&'static CStr> {
+    let elsewhere = c"malloc does not use the data segment, as with glibc.malloc.hugetlb=2";
+    let near = c"less than 1 GB is left under ulimit -d, ulimit -v or vm.overcommit_memory = 2";
+    disabled()
+        .or_else(|| (!heap::is_in_use()).then_some(elsewhere))
+        .or_else(|| (limits::allowance() == 0).then_some(near))
+}
+
+/// Has this process keep nothing from now on.
+fn disable(reason: &'static CStr) {
+    DISABLED.set(disabled().unwrap_or(reason).as_ptr());
+    tend();
+}
+
+fn disabled() -> Option<&'static CStr> {
+    let reason = DISABLED.get();
+    // SAFETY: It is a static string.
+    (!reason.is_null()).then(|| unsafe { CStr::from_ptr(reason) })
+}
+
+fn limit() -> usize {
+    if DISABLED.get().is_null() { KEEP_MEMORY.bytes() } else { 0 }
+}
+
+/// A query is about to be planned or started.
+#[inline]
+fn begin(limit: usize) {
+    KEEPER.with(|keeper| keeper.begin(limit));
+}
+
+/// A query is about to free memory, of which `size` is known.
+#[inline]
+fn peak(size: usize) {
+    KEEPER.with(|keeper| keeper.peak(size));
+}
+
+/// Gives back what is due. If memory is left, returns the milliseconds until the next call is.
+#[inline]
+fn tend() -> Option<u64> {
+    KEEPER.with(|keeper| keeper.tend(limit()))?
+}
+
+#[inline]
+fn is_keeping() -> bool {
+    KEPT_BYTES.get() > 0
+}
+
+/// This process's kept and released memory.
+pub fn status() -> PgAmapiMemoryStatus {
+    PgAmapiMemoryStatus {
+        defined: FEATURE.connected.get(),
+        active: FEATURE.reason().is_none(),
+        kept_bytes: KEPT_BYTES.get(),
+        released_bytes: RELEASED_BYTES.get(),
+        releases: RELEASES.get(),
     }
 }

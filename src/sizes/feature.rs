@@ -7,7 +7,7 @@ pub static FEATURE: Feature = Feature {
     name: c"remember_sizes",
     settings: &[&REMEMBER_SIZES],
     counters: &[&HITS, &MISSES],
-    obstacle: || REMEMBER_SIZES.obstacle(),
+    obstacle: || REMEMBER_SIZES.obstacle().or_else(pg::shared::obstacle),
     absence: c"this server lacks the patch",
     connected: Local::new(false),
 };

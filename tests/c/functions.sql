@@ -24,6 +24,10 @@ create function run_threads() returns void as 'neighbour' language c;
 create function look_up_in_thread() returns void as 'neighbour' language c;
 create function take_every_timeout() returns void as 'neighbour' language c;
 create function plain_sleep(int) returns int as 'neighbour' language c;
+create function nap(milliseconds int) returns void as 'neighbour' language c;
+create function hold_lwlock(until_file text) returns void as 'neighbour' language c;
+create function misuse_signals(how text, highest int) returns void as 'neighbour' language c;
+create function cap_the_heap() returns bool as 'neighbour' language c;
 create function limit_address_space(kb bigint) returns void as 'neighbour' language c;
 create function start_worker(sql text) returns int as 'neighbour' language c;
 

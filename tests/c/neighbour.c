@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include <pthread.h>
+#include <signal.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -15,8 +16,10 @@
 #include "miscadmin.h"
 #include "postmaster/bgworker.h"
 #include "storage/latch.h"
+#include "storage/lwlock.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
+#include "utils/memutils.h"
 #include "utils/snapmgr.h"
 #include "utils/timeout.h"
 #include "utils/wait_event.h"
@@ -104,6 +107,68 @@ Datum
 plain_sleep(PG_FUNCTION_ARGS)
 {
 	PG_RETURN_INT32(sleep(PG_GETARG_INT32(0)));
+}
+
+/* Sleeps as the server's own code does, in naps of so many milliseconds, until it is interrupted */
+PG_FUNCTION_INFO_V1(nap);
+Datum
+nap(PG_FUNCTION_ARGS)
+{
+	for (;;)
+	{
+		pg_usleep(PG_GETARG_INT32(0) * 1000L);
+		CHECK_FOR_INTERRUPTS();
+	}
+}
+
+/* Holds a lightweight lock that nothing else wants, until the file exists */
+PG_FUNCTION_INFO_V1(hold_lwlock);
+Datum
+hold_lwlock(PG_FUNCTION_ARGS)
+{
+	LWLockAcquire(AutoFileLock, LW_EXCLUSIVE);
+	while (access(text_to_cstring(PG_GETARG_TEXT_PP(0)), F_OK) != 0)
+		usleep(50000);
+	LWLockRelease(AutoFileLock);
+	PG_RETURN_VOID();
+}
+
+static void
+on_signal(int number)
+{
+	abort();
+}
+
+/* Does to the highest so many real-time signals what it is told: block, take or reset */
+PG_FUNCTION_INFO_V1(misuse_signals);
+Datum
+misuse_signals(PG_FUNCTION_ARGS)
+{
+	char	   *how = text_to_cstring(PG_GETARG_TEXT_PP(0));
+	sigset_t	blocked;
+
+	sigemptyset(&blocked);
+	for (int number = SIGRTMAX; number >= Max(SIGRTMIN, SIGRTMAX - PG_GETARG_INT32(1)); number--)
+	{
+		if (strcmp(how, "block") == 0)
+			sigaddset(&blocked, number);
+		else
+			signal(number, strcmp(how, "take") == 0 ? on_signal : SIG_DFL);
+	}
+	sigprocmask(SIG_BLOCK, &blocked, NULL);
+	PG_RETURN_VOID();
+}
+
+/* Leaves a block at the top of the heap for good, once the holes below are filled */
+PG_FUNCTION_INFO_V1(cap_the_heap);
+Datum
+cap_the_heap(PG_FUNCTION_ARGS)
+{
+	char	   *top = sbrk(0);
+
+	while ((char *) MemoryContextAlloc(fcinfo->flinfo->fn_mcxt, 20 * 1024) < top)
+		;
+	PG_RETURN_BOOL((char *) MemoryContextAlloc(TopMemoryContext, 20 * 1024) > top);
 }
 
 /* As ulimit -v does, in kB */

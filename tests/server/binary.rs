@@ -5,7 +5,7 @@ use std::process::Command;
 
 use testbed::process::Run;
 
-use crate::harness::Build;
+use crate::harness::{Build, has_patch};
 
 fn read(tool: &str, options: &[&str], build: Build) -> String {
     Command::new(tool).args(options).arg(build.prefix().join("bin/postgres")).read().unwrap()
@@ -33,6 +33,28 @@ fn it_exports_stocks_symbols_and_the_headers() {
             symbol.starts_with("pg_amapi_") && header.contains(&format!("{symbol}(")),
             "{symbol}"
         );
+    }
+}
+
+#[test]
+fn it_has_the_code_of_only_those_features_whose_patch_it_has() {
+    let all = read("nm", &["--demangle", "--defined-only"], Build::Patched);
+    for (prefix, patch) in [
+        ("keep", "keep_memory"),
+        ("scans", "lazy_scans"),
+        ("sizes", "remember_sizes"),
+        ("lookups", "fast_lookups"),
+        ("planning", "fast_planning"),
+        ("prune", "prune_early"),
+    ] {
+        let (export, module) = (format!(" pg_amapi_{prefix}_"), format!(" pg_amapi::{prefix}::"));
+        // Its declaration stays, which has the setting.
+        let is_code = |line: &&str| {
+            line.contains(" t ") && !line.contains("call_once") && !line.contains("closure")
+        };
+        assert_eq!(all.contains(&export), has_patch(patch), "{patch}");
+        let code: Vec<_> = all.lines().filter(is_code).filter(|it| it.contains(&module)).collect();
+        assert!(has_patch(patch) || code.is_empty(), "{code:?}");
     }
 }
 

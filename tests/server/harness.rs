@@ -13,11 +13,21 @@ use testbed::process::Run;
 use testbed::{c_module, kernel};
 
 /// The test modules, compiled once against stock's headers.
-static MODULES: LazyLock<[(&str, Vec<u8>); 8]> = LazyLock::new(|| {
-    ["conformance", "extension", "neighbour", "observer", "pause", "stress", "table_am", "wrapper"]
-        .map(|name| {
-            (name, c_module::compile(&Build::Stock.prefix(), &format!("tests/c/{name}.c")).unwrap())
-        })
+static MODULES: LazyLock<[(&str, Vec<u8>); 9]> = LazyLock::new(|| {
+    [
+        "conformance",
+        "extension",
+        "neighbour",
+        "observer",
+        "pause",
+        "rude",
+        "stress",
+        "table_am",
+        "wrapper",
+    ]
+    .map(|name| {
+        (name, c_module::compile(&Build::Stock.prefix(), &format!("tests/c/{name}.c")).unwrap())
+    })
 });
 
 const VALGRIND_ERROR: &str = "VALGRIND-ERROR";
@@ -262,6 +272,27 @@ impl Session {
         let before = names.map(|name| self.counter(name));
         self.run(sql);
         std::array::from_fn(|index| self.counter(names[index]) - before[index])
+    }
+
+    /// The rows of `counters`, each a name and a value, that `action` raises, as `name=amount`.
+    pub fn raised(&mut self, counters: &str, action: impl FnOnce(&mut Self)) -> String {
+        let before = self.ask(counters);
+        action(self);
+        let after = self.ask(counters);
+        let value = |row: &str| {
+            row.split_once('|').map(|(name, n)| (name.to_owned(), n.parse::<u64>().unwrap()))
+        };
+        let pairs = before.lines().flat_map(value).zip(after.lines().flat_map(value));
+        let changes = pairs.filter(|(old, new)| old != new);
+        changes
+            .map(|(old, new)| format!("{}={}", old.0, new.1 - old.1))
+            .collect::<Vec<_>>()
+            .join(" ")
+    }
+
+    /// Whether the backend `pid` is waiting for a lock.
+    pub fn sees_waiting(&mut self, pid: u32) -> bool {
+        self.number(&format!("select count(*) from pg_locks where pid = {pid} and not granted")) > 0
     }
 
     /// Sets what `moody_handler` does.

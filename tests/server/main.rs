@@ -5,11 +5,13 @@
 
 mod binary;
 mod conda;
+mod containers;
 mod harness;
 mod keep;
 mod lookups;
 mod module;
 mod packaged;
+mod packages;
 mod planning;
 mod pruning;
 mod routines;

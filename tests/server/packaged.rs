@@ -1,18 +1,17 @@
-//! The module in servers that nobody here built, and its packages.
+//! The module in servers that nobody here built, and their data in ours.
 
-use std::path::{Path, PathBuf};
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
 use std::process::Command;
 
-use testbed::cache::Cache;
-use testbed::cluster::Cluster;
-use testbed::process::{Run, make};
-use testbed::{module, packages, project_dir};
+use testbed::cluster::{Cluster, hand_over};
+use testbed::module;
+use testbed::process::Run;
 
-use crate::harness::{Session, given, preload};
+use crate::harness::{Build, Session, given, preload};
 
-const VERSION: &str = env!("CARGO_PKG_VERSION");
-
-fn assert_the_module_works(prefix: &Path) -> Cluster {
+pub fn assert_the_module_works(prefix: &Path) -> Cluster {
     let mut cluster = Cluster::new(prefix).unwrap();
     preload(&mut cluster);
     cluster.start().unwrap();
@@ -37,82 +36,59 @@ fn conda_forges_15_to_18_take_the_module() {
     }
 }
 
-/// The archive and the Debian package.
-fn package(prefix: &Path, dir: &Path, revision: &str) -> [PathBuf; 2] {
-    let mut make = make(&project_dir().join("crates/module"));
-    make.args(["--silent", "package"]).env("PG_CONFIG", prefix.join("bin/pg_config"));
-    make.env("CARGO_TARGET_DIR", testbed::target_dir())
-        .env("PACKAGE_DIR", dir)
-        .env("DEB_REVISION", revision);
-    make.read().unwrap().lines().map(PathBuf::from).collect::<Vec<_>>().try_into().unwrap()
-}
-
-/// Takes the package out again, however the test ends.
-struct Installed(String);
-
-impl Drop for Installed {
-    fn drop(&mut self) {
-        packages::as_root().args(["dpkg", "--purge", &self.0]).read().unwrap();
+#[test]
+#[ignore = "needs conda-forge's packages; the part `conda` runs it"]
+fn the_oldest_minor_releases_take_the_module_that_was_built_for_the_newest() {
+    for major in 15..=18 {
+        let [newest, oldest] = ["CONDA", "OLDEST"].map(|it| given(&format!("TEST_{it}_{major}")));
+        let staging = tempfile::tempdir().unwrap();
+        module::install(&newest).env("DESTDIR", staging.path()).read().unwrap();
+        let built = staging.path().join(newest.strip_prefix("/").unwrap());
+        Command::new("cp").arg("-RT").arg(built).arg(&oldest).read().unwrap();
+        assert_the_module_works(&oldest);
     }
 }
 
 #[test]
-#[ignore = "installs a package; the part `package` runs it"]
-fn the_debian_package_installs_upgrades_and_goes() {
-    let cache = Cache::open().unwrap();
-    packages::require(&cache, &["dpkg-dev", "lintian", "postgresql"]).unwrap();
-    let depends =
-        Command::new("dpkg-query").args(["--show", "--showformat=${Version}", "postgresql"]).read();
-    let major = depends.unwrap().split('+').next().unwrap().to_owned();
-    packages::require(&cache, &[&format!("postgresql-server-dev-{major}")]).unwrap();
-    let prefix = PathBuf::from(format!("/usr/lib/postgresql/{major}"));
-    let control =
-        PathBuf::from(format!("/usr/share/postgresql/{major}/extension/pg_amapi.control"));
-    let installed = || [prefix.join("lib/pg_amapi.so").exists(), control.exists()];
-    assert_eq!(
-        installed(),
-        [false; 2],
-        "this machine's server has a pg_amapi that is not the test's"
-    );
-
-    let dir = tempfile::tempdir().unwrap();
-    let [[archive, first], [_, second]] =
-        ["1", "2"].map(|it| package(&prefix, &dir.path().join("a b"), it));
-    let name = format!("postgresql-{major}-pg-amapi");
-    assert!(
-        first.file_name().unwrap().to_string_lossy().starts_with(&format!("{name}_{VERSION}-1_"))
-    );
-    assert_eq!(
-        Command::new("lintian").arg("--fail-on=error,warning").arg(&second).read().unwrap(),
-        ""
-    );
-    let listing = Command::new("tar").arg("-tf").arg(archive).read().unwrap();
-    for file in
-        ["lib/pg_amapi.so", "extension/pg_amapi.control", "extension/pg_amapi--1.0--1.1.sql"]
-    {
-        assert!(listing.contains(file), "{listing}");
-    }
-
-    let guard = Installed(name);
-    let install =
-        |file: &Path| packages::as_root().args(["dpkg", "--install"]).arg(file).read().unwrap();
-    install(&first);
-    let mut cluster = assert_the_module_works(&prefix);
-    // The running server goes on with the old file.
-    install(&second);
-    for restart in [false, true] {
-        if restart {
-            cluster.stop();
-            cluster.start().unwrap();
-        }
-        Session::new(&cluster)
-            .expect("alter extension pg_amapi update; select active from pg_amapi_memory", "t");
-    }
-    Session::new(&cluster).run("drop extension pg_amapi");
-    cluster.stop();
-    drop(guard);
-    assert_eq!(installed(), [false; 2]);
-    cluster.settings.retain(|setting| !setting.contains("pg_amapi"));
+#[ignore = "needs conda-forge's packages; the part `conda` runs it"]
+fn our_builds_take_over_a_packaged_servers_cluster() {
+    let mut cluster = Cluster::new(&given("TEST_CONDA_18")).unwrap();
+    let data = cluster.dir().join("data");
+    let mut openssl = Command::new("openssl");
+    openssl.current_dir(&data).args(["req", "-x509", "-nodes", "-subj", "/CN=localhost"]);
+    openssl
+        .args(["-newkey", "rsa:2048", "-keyout", "server.key", "-out", "server.crt"])
+        .read()
+        .unwrap();
+    fs::set_permissions(data.join("server.key"), fs::Permissions::from_mode(0o600)).unwrap();
+    hand_over(cluster.dir()).unwrap();
+    let settings = "ssl = on\ndefault_toast_compression = lz4\nwal_compression = zstd\n";
+    fs::write(data.join("postgresql.auto.conf"), settings).unwrap();
     cluster.start().unwrap();
-    Session::new(&cluster).expect("select count(*) from pgbench_accounts", "100000");
+    Session::new(&cluster).run(
+        "create extension pgcrypto;
+         create table t as select repeat('lz4', 9999) long, pgp_sym_encrypt('secret', 'key') sealed, '<a>b</a>'::xml doc",
+    );
+
+    for build in Build::BOTH {
+        // The next server must replay WAL that zstd has compressed.
+        Session::new(&cluster).run("checkpoint; update t set doc = doc");
+        cluster.crash();
+        cluster.prefix = build.prefix();
+        // SSL needs TCP. The port is also the socket's name, so the address is what differs from run to run.
+        let [.., a, b] = std::process::id().to_be_bytes();
+        let address = format!("127.1.{a}.{}", b | 1);
+        cluster.set("listen_addresses", &address);
+        fs::write(
+            data.join("pg_hba.conf"),
+            "local all all trust\nhostssl all all 127.0.0.0/8 trust\n",
+        )
+        .unwrap();
+        cluster.start().unwrap();
+        let sql = "select ssl, pg_column_compression(long), length(long), pgp_sym_decrypt(sealed, 'key'), xpath('/a/text()', doc)
+                   from t, pg_stat_ssl where pid = pg_backend_pid()";
+        let mut psql = cluster.client("psql");
+        psql.args(["-XAt", "--host", &address, "--command", sql]);
+        assert_eq!(psql.read().unwrap(), "t|lz4|29997|secret|{b}");
+    }
 }

@@ -20,6 +20,7 @@ pub fn command(cache: &Cache) -> Result<()> {
     };
     clippy(&["--workspace", "--all-targets"])?;
     clippy(&["--profile", "server", "--package", "pg_amapi", "--package", "pg_amapi_module"])?;
+    clippy(&["--profile", "server", "--no-default-features"])?;
     loom("clippy").args(deny).show()?;
     let scripts = [
         ".ci/run",
@@ -28,6 +29,9 @@ pub fn command(cache: &Cache) -> Result<()> {
         "pg-patch/check-tree",
         "pg-patch/debianize",
         "crates/module/package",
+        "crates/module/package-rpm",
+        "deploy/build-server",
+        "deploy/entrypoint",
     ];
     Command::new("shellcheck").current_dir(project_dir()).args(scripts).show()?;
     docs::check()?;

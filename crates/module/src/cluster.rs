@@ -3,7 +3,7 @@
 use core::ffi::{CStr, c_int};
 
 use pg::sql::Call;
-use pg::sql::Value::{Bigint, Bool, MaybeBigint, Text};
+use pg::sql::Value::{Bigint, Bool, MaybeBigint, Text, Time};
 use pg::sys::{self, Datum};
 use pg::{kernel, sql_function};
 
@@ -11,6 +11,7 @@ use crate::counters;
 
 sql_function!(pg_amapi_sql_backend, backend);
 sql_function!(pg_amapi_sql_totals, totals);
+sql_function!(pg_amapi_sql_totals_info, totals_info);
 sql_function!(pg_amapi_sql_reset_totals, reset_totals);
 
 fn backend(call: Call) -> Datum {
@@ -40,6 +41,10 @@ fn may_see(pid: c_int) -> bool {
 
 fn totals(call: Call) -> Datum {
     call.rows(counters::totals().map(|(name, value)| [Text(Some(name)), Bigint(value)]))
+}
+
+fn totals_info(call: Call) -> Datum {
+    call.value(Time(counters::reset_time()))
 }
 
 fn reset_totals(_: Call) -> Datum {

@@ -5,6 +5,7 @@ use core::ffi::{CStr, c_int};
 use pg::abi::PgAmapiCounter;
 use pg::monitor;
 
+use crate::keep;
 use crate::library::{Library, function, text};
 
 /// A counter's name and value.
@@ -21,6 +22,10 @@ extern "C" fn none_of(_: usize, _: c_int) -> PgAmapiCounter {
 }
 
 extern "C" fn nothing() {}
+
+extern "C" fn never() -> i64 {
+    0
+}
 
 /// The library's function, or `missing` if there is no library or it is too old.
 ///
@@ -43,7 +48,7 @@ pub fn own() -> impl Iterator<Item = Row> {
     // SAFETY: That is its type.
     let counter =
         unsafe { servers(c"pg_amapi_counter", none as extern "C" fn(usize) -> PgAmapiCounter) };
-    let ours = pg_amapi_keep::FEATURE.live_counters().iter();
+    let ours = keep::FEATURE.live_counters().iter();
     each(move |index| counter(index)).chain(ours.map(|counter| (counter.name, counter.get())))
 }
 
@@ -71,4 +76,11 @@ pub fn reset_totals() {
     let reset = unsafe { servers(c"pg_amapi_reset_totals", nothing as extern "C" fn()) };
     reset();
     monitor::reset();
+}
+
+/// When the totals last started from 0, if that is known.
+pub fn reset_time() -> Option<pg::sys::TimestampTz> {
+    // SAFETY: That is its type.
+    let time = unsafe { servers(c"pg_amapi_totals_reset_time", never as extern "C" fn() -> i64) };
+    Some(time()).filter(|&time| time != 0).or_else(monitor::reset_time)
 }

@@ -4,6 +4,7 @@ use core::ffi::CStr;
 
 use pg::{Feature, Local, sys};
 
+use crate::keep;
 use crate::library::Library;
 
 include!(concat!(env!("OUT_DIR"), "/features.rs"));
@@ -30,7 +31,7 @@ pub fn note_late_preloading() {
         // SAFETY: The server keeps room for small structs. This one only shows that it was made.
         unsafe { sys::ShmemInitStruct(c"pg_amapi has logged".as_ptr(), 1, &mut logged) };
         if !logged {
-            pg_amapi_keep::log_obstacle(LATE);
+            keep::log_obstacle(LATE);
         }
     }
 }
@@ -45,7 +46,7 @@ pub fn all() -> impl Iterator<Item = Row> {
     let servers = move || crate::library::features(lists);
     let provided = |name| DECLARED.iter().any(|ours| ours.name == name && ours.connected.get());
     let row = |(name, reason): (_, Option<_>)| {
-        let late = PRELOADED_LATE.get() && name == pg_amapi_keep::FEATURE.name;
+        let late = PRELOADED_LATE.get() && name == keep::FEATURE.name;
         (name, Some(reason.is_none()), if late { Some(LATE) } else { reason })
     };
 

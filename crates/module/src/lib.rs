@@ -8,6 +8,8 @@
 mod cluster;
 mod counters;
 mod features;
+#[path = "../../../src/keep/mod.rs"]
+mod keep;
 mod library;
 mod sql;
 
@@ -39,8 +41,8 @@ pub unsafe extern "C" fn _PG_init() {
         Err(Missing::OtherAbi(_)) => return,
     };
     if !library.is_some_and(|library| (library.memory)().defined) {
-        pg_amapi_hooks::install();
-        pg::monitor::start(true, |index| pg_amapi_keep::FEATURE.counters.get(index).copied());
+        keep::unpatched::install();
+        pg::monitor::start(true, |index| keep::FEATURE.counters.get(index).copied());
     }
     if library.and_then(|library| library.feature).is_none() {
         features::reserve_prefix();

@@ -6,6 +6,7 @@ use pg::sql::Value::{Bigint, Bool, Text};
 use pg::sys::{self, Datum};
 use pg::{error, sql_function};
 
+use crate::keep;
 use crate::library::{Library, Missing};
 
 sql_function!(pg_amapi_sql_features, features);
@@ -26,9 +27,14 @@ fn stats(call: Call) -> Datum {
 fn status(call: Call) -> Datum {
     let (version, detail) = match Library::find() {
         Ok(library) => (library.version(), c"the table is linked into this server"),
-        Err(Missing::Absent) if pg_amapi_keep::status().active => {
-            (None, c"this server is not patched, but the module provides pg_amapi.keep_memory")
-        }
+        Err(Missing::Absent) if keep::status().active => (
+            None,
+            c"all is well: this server is not patched, but the module provides pg_amapi.keep_memory",
+        ),
+        Err(Missing::Absent) if keep::status().defined => (
+            None,
+            c"this server is not patched, and the module keeps no memory; pg_amapi_features says why",
+        ),
         Err(Missing::Absent) => (None, c"this server is not patched, so the table is not there"),
         Err(Missing::OtherAbi(_)) => {
             (None, c"this server's library has another ABI version than this module")
@@ -40,7 +46,7 @@ fn status(call: Call) -> Datum {
 
 fn memory(call: Call) -> Datum {
     let servers = Library::find().ok().map(|library| (library.memory)());
-    let status = servers.filter(|status| status.defined).unwrap_or_else(pg_amapi_keep::status);
+    let status = servers.filter(|status| status.defined).unwrap_or_else(keep::status);
     call.row([
         Bool(Some(status.active)),
         Bigint(status.kept_bytes),

@@ -49,6 +49,11 @@ impl Counter {
         self.place().store(value, Relaxed);
     }
 
+    /// Whether other processes can read it.
+    pub(crate) fn is_shared(&self) -> bool {
+        self.shared.get().is_some()
+    }
+
     /// Keeps the number in shared memory from now on, or in the process again.
     pub(crate) fn move_to(&self, place: Option<&'static AtomicU64>) {
         let value = self.get();

@@ -5,7 +5,7 @@
 //! **One thread.** Like the rest of the backend, our exports are called only from a server
 //! process's main thread, outside signal handlers, once its memory contexts exist. That is the
 //! safety contract of every export, and what makes the safe wrappers in this crate sound. The one
-//! handler of ours, in `crates/hooks`, says why it may be an exception. Safe code has no way to
+//! handler of ours, in `src/keep/timer.rs`, says why it may be an exception. Safe code has no way to
 //! break the rule: what goes into a server cannot link std, and so cannot start a thread. No handle
 //! is `Send`, and the statics are atomic. A server with assertions also checks the rule.
 //!

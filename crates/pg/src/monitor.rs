@@ -5,11 +5,11 @@
 
 use core::ffi::{CStr, c_int, c_void};
 use core::ptr::null_mut;
-use core::sync::atomic::AtomicU64;
-use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use core::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
+use core::sync::atomic::{AtomicU64, fence};
 
 use crate::kernel::page_faults;
-use crate::shared::Shared;
+use crate::shared::{self, Shared};
 use crate::{Counter, Local, sys};
 
 /// The name under which the kernel's count appears among the totals.
@@ -23,6 +23,8 @@ const FIRST_COUNTER: usize = 2;
 /// Two rows come before the processes': what those that ended left, and the totals at the last reset.
 const ENDED: usize = 0;
 const AT_RESET: usize = 1;
+/// The latter has this in place of a process's ID.
+const RESET_TIME: usize = PID;
 
 /// The library and the module each have their own, in case that one server has both.
 static TABLES: [Shared<AtomicU64>; 2] =
@@ -44,7 +46,7 @@ pub fn start(in_module: bool, counter: fn(usize) -> Option<&'static Counter>) {
     TABLE.set(Some(table));
     COUNTER.set(counter);
     // SAFETY: The callback is fit for every event.
-    unsafe { sys::RegisterXactCallback(Some(claim), null_mut()) }
+    unsafe { sys::RegisterXactCallback(Some(at_first_transaction), null_mut()) }
 }
 
 fn rows() -> impl Iterator<Item = &'static [AtomicU64]> {
@@ -59,25 +61,28 @@ fn counters() -> impl Iterator<Item = (usize, &'static Counter)> {
     (FIRST_COUNTER..).zip((0..).map_while(COUNTER.get()))
 }
 
-extern "C" fn claim(_: sys::XactEvent, _: *mut c_void) {
-    // SAFETY: One thread. From PostgreSQL 16 on, a callback may remove itself.
-    unsafe {
-        if CLAIMED.get() {
-            return;
-        }
-        CLAIMED.set(true);
-        if sys::PG_VERSION_NUM >= 160_000 {
-            sys::UnregisterXactCallback(Some(claim), null_mut());
-        }
-        let pid = sys::MyProcPid as u64;
-        let is_ours = |row: &[AtomicU64]| {
-            row[PID].load(Relaxed) == 0
-                && row[PID].compare_exchange(0, pid, Acquire, Relaxed).is_ok()
-        };
-        if let Some((number, row)) = rows().enumerate().skip(2).find(|(_, row)| is_ours(row)) {
-            sys::on_shmem_exit(Some(leave), number as sys::Datum);
-            counters().for_each(|(column, counter)| counter.move_to(Some(&row[column])));
-        }
+extern "C" fn at_first_transaction(_: sys::XactEvent, _: *mut c_void) {
+    claim();
+    if sys::PG_VERSION_NUM >= 160_000 {
+        // SAFETY: From PostgreSQL 16 on, a callback may remove itself.
+        unsafe { sys::UnregisterXactCallback(Some(at_first_transaction), null_mut()) }
+    }
+}
+
+fn claim() {
+    if CLAIMED.get() {
+        return;
+    }
+    CLAIMED.set(true);
+    // SAFETY: One thread.
+    let pid = unsafe { sys::MyProcPid } as u64;
+    let is_ours = |row: &[AtomicU64]| {
+        row[PID].load(Relaxed) == 0 && row[PID].compare_exchange(0, pid, Acquire, Relaxed).is_ok()
+    };
+    if let Some((number, row)) = rows().enumerate().skip(2).find(|(_, row)| is_ours(row)) {
+        // SAFETY: The callback may run at any exit.
+        unsafe { sys::on_shmem_exit(Some(leave), number as sys::Datum) };
+        counters().for_each(|(column, counter)| counter.move_to(Some(&row[column])));
     }
 }
 
@@ -117,7 +122,38 @@ pub fn reset() {
     let events = counters().filter(|(_, counter)| !counter.is_level).map(|(column, _)| column);
     if let Some(at_reset) = rows().nth(AT_RESET) {
         events.chain([FAULTS]).for_each(|column| at_reset[column].store(sum(column), Relaxed));
+        // SAFETY: It has no preconditions.
+        at_reset[RESET_TIME].store(unsafe { sys::GetCurrentTimestamp() } as u64, Relaxed);
     }
+}
+
+/// When the totals last started from 0, if there are any.
+pub fn reset_time() -> Option<sys::TimestampTz> {
+    let time = rows().nth(AT_RESET)?[RESET_TIME].load(Relaxed) as sys::TimestampTz;
+    Some(time).filter(|&time| time != 0).or_else(shared::made_at)
+}
+
+/// A level's sum over all processes.
+pub fn sum_of(level: &Counter) -> u64 {
+    counters().find(|&(_, it)| core::ptr::eq(it, level)).map_or(0, |(column, _)| sum(column))
+}
+
+/// Raises this process's `level` towards `wanted`, as far as its sum stays within `most`, and returns
+/// how far that is. Nothing has to be given back, since a level ends with its process.
+pub fn reserve(level: &Counter, wanted: u64, most: u64) -> u64 {
+    claim();
+    let room = || most.saturating_sub(sum_of(level) - level.get());
+    let (before, granted) = (level.get(), if level.is_shared() { wanted.min(room()) } else { 0 });
+    if granted > before {
+        level.set(granted);
+        // Of two processes that race, at least one sees the other's claim.
+        fence(SeqCst);
+        if room() < granted {
+            level.set(before);
+            return 0;
+        }
+    }
+    granted
 }
 
 /// A process that ends meanwhile may be missed, but is never counted twice.

@@ -1,6 +1,7 @@
 //! Settings as typed statics. They are custom variables, so stock starts with them configured.
 
 use core::ffi::{CStr, c_int};
+use core::ops::RangeInclusive;
 
 use crate::{Local, sys};
 
@@ -90,22 +91,28 @@ impl Setting for Switch {
     }
 }
 
-/// An amount of memory, from 0 to just under 2 GB.
+/// An amount of memory.
 pub struct Amount {
     about: About,
+    range: RangeInclusive<c_int>,
     kilobytes: Local<c_int>,
 }
 
 impl Amount {
-    /// List it in its feature.
-    pub const fn new(about: About, default_kilobytes: c_int) -> Self {
-        Self { about, kilobytes: Local::new(default_kilobytes) }
+    /// List it in its feature. The range and the default are in kilobytes.
+    pub const fn new(about: About, range: RangeInclusive<c_int>, default: c_int) -> Self {
+        Self { about, range, kilobytes: Local::new(default) }
     }
 
-    /// The current value.
+    /// The current value, of one that cannot be negative.
     #[inline]
     pub fn bytes(&self) -> usize {
         self.kilobytes.get() as usize * 1024
+    }
+
+    /// The current value, unless it is negative.
+    pub fn given(&self) -> Option<usize> {
+        (self.kilobytes.get() >= 0).then(|| self.bytes())
     }
 }
 
@@ -124,8 +131,8 @@ impl Setting for Amount {
                 long.as_ptr(),
                 self.kilobytes.as_ptr(),
                 self.kilobytes.get(),
-                0,
-                c_int::MAX / 1024,
+                *self.range.start(),
+                *self.range.end(),
                 context,
                 sys::GUC_UNIT_KB as c_int,
                 None,

@@ -38,6 +38,8 @@ struct Area {
 unsafe impl Sync for Area {}
 
 static FIRST: Local<Option<&'static Area>> = Local::new(None);
+static REQUESTED: Local<bool> = Local::new(false);
+static MADE_AT: Local<sys::TimestampTz> = Local::new(0);
 static NEXT_REQUEST: Local<sys::shmem_request_hook_type> = Local::new(None);
 static NEXT_STARTUP: Local<sys::shmem_startup_hook_type> = Local::new(None);
 
@@ -79,6 +81,17 @@ impl<T: Atomics> Shared<T> {
     }
 }
 
+/// When the server last made the arrays, if it has.
+pub fn made_at() -> Option<sys::TimestampTz> {
+    Some(MADE_AT.get()).filter(|&time| time != 0)
+}
+
+/// The reason for `pg_amapi_features`, if a server that has started has not made the arrays.
+pub fn obstacle() -> Option<&'static CStr> {
+    let reason = c"another extension's shared memory hook does not call the previous hook";
+    made_at().is_none().then_some(reason)
+}
+
 fn areas() -> impl Iterator<Item = &'static Area> {
     core::iter::successors(FIRST.get(), |area| area.next.get())
 }
@@ -92,6 +105,7 @@ unsafe extern "C" fn request() {
         NEXT_REQUEST.get().into_iter().for_each(|next| next());
         areas().for_each(|area| sys::RequestAddinShmemSpace(area.item_size * (area.wanted)()));
     }
+    REQUESTED.set(true);
 }
 
 /// The first call is the postmaster's, before it has children.
@@ -102,7 +116,8 @@ unsafe extern "C" fn request() {
 unsafe extern "C" fn startup() {
     // SAFETY: The space was requested, and nobody else uses it until it is cleared.
     unsafe {
-        for area in areas() {
+        // Without the request, the arrays would take what the server has set aside for its locks.
+        for area in areas().filter(|_| REQUESTED.get()) {
             let (length, mut found) = ((area.wanted)(), false);
             let start =
                 sys::ShmemInitStruct(area.name.as_ptr(), area.item_size * length, &mut found);
@@ -111,6 +126,7 @@ unsafe extern "C" fn startup() {
             }
             area.start.set(start);
             area.length.set(length);
+            MADE_AT.set(sys::GetCurrentTimestamp());
         }
         NEXT_STARTUP.get().into_iter().for_each(|next| next());
     }

@@ -34,9 +34,11 @@
 #include "utils/elog.h"
 #include "utils/guc.h"
 #include "utils/inval.h"
+#include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/palloc.h"
 #include "utils/syscache.h"
+#include "utils/timestamp.h"
 #include "utils/tuplestore.h"
 #include "utils/wait_event.h"
 
@@ -83,14 +85,12 @@
 #include "utils/fmgroids.h"
 #include "utils/hsearch.h"
 #include "utils/injection_point.h"
-#include "utils/lsyscache.h"
 #include "utils/memutils_internal.h"
 #include "utils/plancache.h"
 #include "utils/portal.h"
 #include "utils/rel.h"
 #include "utils/relcache.h"
 #include "utils/snapmgr.h"
-#include "utils/timestamp.h"
 #include "utils/typcache.h"
 
 static const int AMAPI_SHIM_SERIALIZATION_FAILURE = ERRCODE_T_R_SERIALIZATION_FAILURE;

@@ -39,6 +39,8 @@ pub enum Value<'a> {
     MaybeBigint(Option<u64>),
     /// `text`, or null.
     Text(Option<&'a CStr>),
+    /// `timestamp with time zone`, or null.
+    Time(Option<sys::TimestampTz>),
 }
 
 impl Value<'_> {
@@ -47,6 +49,7 @@ impl Value<'_> {
             Self::Bool(_) => sys::BOOLOID,
             Self::Bigint(_) | Self::MaybeBigint(_) => sys::INT8OID,
             Self::Text(_) => sys::TEXTOID,
+            Self::Time(_) => sys::TIMESTAMPTZOID,
         }
     }
 
@@ -55,6 +58,7 @@ impl Value<'_> {
             Self::Bool(value) => value.map(Datum::from),
             Self::Bigint(value) => Some(value as Datum),
             Self::MaybeBigint(value) => value.map(|value| value as Datum),
+            Self::Time(time) => time.map(|time| time as Datum),
             // SAFETY: The server copies the string.
             Self::Text(text) => Some(unsafe { sys::cstring_to_text(text?.as_ptr()) } as Datum),
         }
@@ -91,6 +95,19 @@ impl Call {
                 mismatch(c"arguments");
             }
             (*(&raw const (*self.0).args).cast::<NullableDatum>().add(index)).value as Oid
+        }
+    }
+
+    /// The result of a function that returns one value.
+    pub fn value(self, value: Value) -> Datum {
+        // SAFETY: The invariant.
+        unsafe {
+            if sys::get_func_rettype((*(*self.0).flinfo).fn_oid) != value.sql_type() {
+                mismatch(c"result columns");
+            }
+            let datum = value.datum();
+            (*self.0).isnull = datum.is_none();
+            datum.unwrap_or_default()
         }
     }
 

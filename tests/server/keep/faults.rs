@@ -4,7 +4,7 @@ use bench::workload::{REFERENCE_QUERY, load_reference};
 use testbed::cluster::Cluster;
 use testbed::kernel;
 
-use super::{SMALL, sort};
+use super::{SMALL, shrinks_to, sort};
 use crate::harness::{Build, Server, Session, within};
 
 fn servers() -> [Server; 3] {
@@ -181,13 +181,11 @@ fn workers_keep_memory_and_give_it_back() {
         within(120, || db.number("select count(*) from done") == 2);
         let pids = [worker, db.number("select pid from pg_stat_subscription")].map(|pid| pid as u32);
         let faults = pids.map(|pid| kernel::faults(pid).unwrap());
-        std::thread::sleep(std::time::Duration::from_secs(8));
-        (faults, pids.map(|pid| kernel::private_kb(pid).unwrap()))
+        (server, pids, faults)
     });
-    println!("{stock:?} {patched:?}");
     for worker in 0..2 {
         // These counts include the worker's start, and the first few queries of each kind.
-        assert!(patched.0[worker] < stock.0[worker] / 8, "{stock:?} {patched:?}");
-        assert!(patched.1[worker] < stock.1[worker] + 1024, "{stock:?} {patched:?}");
+        assert!(patched.2[worker] < stock.2[worker] / 8, "{:?} {:?}", stock.2, patched.2);
+        shrinks_to(patched.1[worker], kernel::private_kb(stock.1[worker]).unwrap() + 1024);
     }
 }

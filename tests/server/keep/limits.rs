@@ -1,6 +1,6 @@
 //! Under a limit on memory, a statement that succeeds on stock succeeds here.
 
-use super::{SMALL, at_once, heat, servers};
+use super::{KEEP, SMALL, at_once, heat, servers};
 use crate::harness::{Server, Session, within};
 
 /// The first grows one block, the second has small ones and then a large one, and the third only small ones.
@@ -64,7 +64,7 @@ fn a_far_limit_allows_a_share_and_a_near_one_nothing() {
             db.counter("keep_memory.kept_bytes") == 0
         });
         db.expect(
-            "select active, reason from pg_amapi_features where feature = 'keep_memory'",
+            KEEP,
             "f|less than 1 GB is left under ulimit -d, ulimit -v or vm.overcommit_memory = 2",
         );
     });

@@ -1,10 +1,7 @@
 //! Random mixed work, with the cap checked against stock after every step.
 
-use std::thread::sleep;
-use std::time::Duration;
-
-use super::{servers, sort};
-use crate::harness::{scale, seed};
+use super::{PATIENCE, servers, shrinks_to, sort};
+use crate::harness::{scale, seed, within};
 
 #[test]
 #[cfg_attr(feature = "test-assertions", ignore = "measures glibc's heap")]
@@ -37,11 +34,10 @@ fn mixed_work_never_keeps_more_than_the_setting() {
         let bound = stocks_most + limit_kb + 1024;
         assert!(kb[1] <= bound && kb[2] <= bound, "step {step}, {sql:.99}: {kb:?} over {bound}");
     }
-    sleep(Duration::from_secs(8));
     for db in &mut sessions[1..] {
-        assert!(db.private_kb() <= stocks_most + 1024);
+        shrinks_to(db.pid, stocks_most + 1024);
         db.run("rollback");
         assert!(db.counter("keep_memory.pins") > 0 && db.counter("keep_memory.too_small") > 0);
-        assert_eq!(db.counter("keep_memory.kept_bytes"), 0);
+        within(PATIENCE, || db.counter("keep_memory.kept_bytes") == 0);
     }
 }

@@ -5,7 +5,11 @@ mod limits;
 mod mixed;
 mod neighbours;
 mod occasional;
+mod peaks;
 pub mod release;
+mod surroundings;
+mod total;
+mod waits;
 
 use testbed::cluster::Cluster;
 
@@ -21,6 +25,14 @@ fn sort(megabytes: u32) -> String {
 
 /// Takes about 2 MB in pieces too small to raise glibc's thresholds, and so is on stock's cliff.
 const SMALL: &str = "select scatter(2000)";
+
+/// Takes 40 MB, and is quick enough to be hot on a busy machine.
+const LARGE: &str = "select scatter(40000)";
+
+const KEEP: &str = "select active, reason from pg_amapi_features where feature = 'keep_memory'";
+
+/// The seconds that a test waits for memory to go back. It takes 8 on a machine with a core to spare.
+const PATIENCE: u64 = 45;
 
 /// Stock, the patched server, and stock with the module.
 fn servers(configure: impl Fn(&mut Cluster)) -> [Server; 3] {
@@ -40,6 +52,20 @@ fn servers(configure: impl Fn(&mut Cluster)) -> [Server; 3] {
 fn heat(server: &Server, db: &mut Session, sql: &str) {
     (0..10).for_each(|_| db.run(sql));
     within(60, || !server.has_our_code() || db.steady_faults(sql, 2) < 20.0);
+}
+
+/// A new session that keeps 40 MB, unless it is stock's.
+fn keeping(server: &Server) -> Session {
+    let mut db = server.session();
+    heat(server, &mut db, LARGE);
+    assert!(!server.has_our_code() || db.private_kb() > 40_000);
+    db
+}
+
+/// Waits until the process `pid` has at most so much private memory.
+#[track_caller]
+fn shrinks_to(pid: u32, kb: u64) {
+    within(PATIENCE, || testbed::kernel::private_kb(pid).unwrap() <= kb);
 }
 
 /// Runs `work` on each item at once, since most of these tests wait.

@@ -9,10 +9,8 @@ use testbed::cache::Cache;
 use testbed::packages;
 use testbed::process::Run;
 
-use super::{SMALL, assert_bound, at_once, heat, servers};
-use crate::harness::{KEEPING, Server, within};
-
-const KEEP: &str = "select active, reason from pg_amapi_features where feature = 'keep_memory'";
+use super::{KEEP, LARGE, SMALL, assert_bound, at_once, heat, keeping, servers, shrinks_to};
+use crate::harness::{KEEPING, Server, preload, stock_with_module, within};
 
 #[test]
 #[cfg_attr(feature = "test-assertions", ignore = "measures glibc's heap")]
@@ -85,6 +83,36 @@ fn another_allocator_or_tuning_is_left_alone_and_named() {
             assert_bound(value, &kb, |stock| stock + 2048);
         }
     }
+}
+
+#[test]
+#[cfg_attr(feature = "test-assertions", ignore = "measures glibc's heap")]
+fn the_module_avoids_a_signal_that_it_cannot_have_or_gives_up() {
+    let server = stock_with_module(preload);
+    server.session().run("create extension pg_amapi");
+    let none = "f|every real-time signal is taken or blocked in this process";
+    let lost = "f|another extension has taken or blocked the module's signal";
+    let cases = [
+        ("'block', 5", false, "t|NULL"),
+        ("'take', 5", false, "t|NULL"),
+        ("'block', 99", false, none),
+        ("'take', 99", false, none),
+        ("'block', 99", true, lost),
+        ("'take', 99", true, lost),
+        ("'reset', 99", true, lost),
+    ];
+    at_once(&cases, |&(misuse, has_timer, row)| {
+        let db = &mut if has_timer { keeping(&server) } else { server.session() };
+        db.run(&format!("select misuse_signals({misuse})"));
+        within(60, || {
+            db.run(LARGE);
+            db.counter("keep_memory.pins") > 0 && db.ask(KEEP) == row
+        });
+        shrinks_to(db.pid, 6000);
+        // A signal that came all the same would end the backend.
+        std::thread::sleep(Duration::from_secs(7));
+        db.expect(KEEP, row);
+    });
 }
 
 #[test]

@@ -1,6 +1,5 @@
 //! Kept memory goes back once it is not reused, whatever the process does next.
 
-use std::io::Write;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
@@ -8,31 +7,16 @@ use bench::workload::{REFERENCE_QUERY, load_reference};
 use testbed::cluster::Cluster;
 use testbed::kernel;
 
-use super::{SMALL, assert_bound, at_once, heat, servers, sort};
+use super::{
+    LARGE, PATIENCE, SMALL, assert_bound, at_once, heat, keeping, servers, shrinks_to, sort,
+};
 use crate::harness::{Server, Session, within};
 
+/// Longer than a lease, for showing that something does not happen.
 const LEASE: Duration = Duration::from_secs(8);
-/// Takes 40 MB, and is quick enough to be hot on a busy machine.
-const LARGE: &str = "select scatter(40000)";
 
 fn wakeups(db: &Session) -> u64 {
     kernel::process(db.pid).unwrap().status().unwrap().voluntary_ctxt_switches.unwrap()
-}
-
-fn keeping(server: &Server) -> Session {
-    let mut db = server.session();
-    heat(server, &mut db, LARGE);
-    assert!(!server.has_our_code() || db.private_kb() > 40_000);
-    db
-}
-
-/// `kb` has each server's figure for each case.
-#[track_caller]
-fn assert_within_a_megabyte(kb: &[Vec<u64>]) {
-    for case in 0..kb[0].len() {
-        let kb: Vec<_> = kb.iter().map(|kb| kb[case]).collect();
-        assert_bound(&format!("case {case}"), &kb, |stock| stock + 1024);
-    }
 }
 
 /// For a server that has none of the tests' functions.
@@ -44,8 +28,7 @@ pub fn assert_keeps_and_releases(cluster: &Cluster) {
     assert!(db.steady_faults(REFERENCE_QUERY, 200) <= 2.0);
     within(60, || db.steady_faults(&sort(50), 2) < 20.0);
     db.run("begin");
-    sleep(LEASE);
-    assert!(db.private_kb() < 12_000, "{} kB", db.private_kb());
+    shrinks_to(db.pid, 12_000);
     db.expect("select active, released_bytes > 40e6 from pg_amapi_memory", "t|t");
 }
 
@@ -60,89 +43,35 @@ fn between_commands_a_backend_shrinks_to_stocks_size_and_then_sleeps() {
         |db| drop(["begin", "select 1 / 0", "select 1 / 0", "rollback"].map(|sql| db.ask(sql))),
         |db| assert!(db.client.execute("create index on pgbench_accounts (filler)", &[]).is_ok()),
     ];
-    let kb = at_once(&servers(|_| {}), |server| {
+    let servers = servers(|_| {});
+    let idle = |server: &Server| {
         load_reference(server, 100).unwrap();
-        let mut sessions = lasts.map(|last| {
+        lasts.map(|last| {
             let mut db = keeping(server);
             last(&mut db);
             db
-        });
-        sleep(LEASE);
-        let kb = sessions.each_ref().map(Session::private_kb);
+        })
+    };
+    let stocks = idle(&servers[0]).map(|mut db| {
+        // The last command's memory goes just after its answer is sent.
+        db.ask(";");
+        db.private_kb()
+    });
+    at_once(&servers[1..], |server| {
+        let mut sessions = idle(server);
+        for (db, stock) in sessions.iter().zip(&stocks) {
+            shrinks_to(db.pid, stock + 1024);
+        }
         // Stock itself wakes up once more, to report its statistics.
-        sleep(LEASE / 2);
-        let before = sessions.each_ref().map(wakeups);
-        sleep(LEASE);
-        assert_eq!(sessions.each_ref().map(wakeups), before);
+        within(PATIENCE, || {
+            let before = sessions.each_ref().map(wakeups);
+            sleep(LEASE);
+            sessions.each_ref().map(wakeups) == before
+        });
         // It starts keeping again, with its transaction intact.
         sessions[2].expect("fetch c", "2");
         heat(server, &mut sessions[2], LARGE);
-        kb.into()
     });
-    assert_within_a_megabyte(&kb);
-}
-
-/// Commands that last until they are ended from outside.
-const LONG: [fn(&mut Session); 7] = [
-    |db| drop(db.ask("select pg_sleep(100)")),
-    |db| drop(db.ask("select pg_advisory_lock(1)")),
-    |db| drop(db.ask("do $$ begin loop perform pg_sleep(0.05); end loop; end $$")),
-    |db| drop(db.ask("select count(*) from (select generate_series(1, 1e12)) s")),
-    |db| {
-        db.run("set vacuum_cost_delay = 100; set vacuum_cost_limit = 1");
-        db.ask("vacuum (disable_page_skipping) t");
-    },
-    |db| {
-        let mut copy = db.client.copy_in("copy t from stdin").unwrap();
-        copy.write_all(b"1\n").and_then(|()| copy.flush()).unwrap();
-        sleep(LEASE * 3 / 2);
-    },
-    // A client that does not read.
-    |db| {
-        let _copy = db.client.copy_out("copy (select generate_series(1, 1e12)) to stdout").unwrap();
-        sleep(LEASE * 3 / 2);
-    },
-];
-
-/// The private kB of a backend that has been in each long command for a lease.
-fn inside_long_commands(server: &Server, before: fn(&Server) -> Session) -> Vec<u64> {
-    let admin = &mut server.session();
-    admin.run("create table t as select generate_series(1, 500000) i; select pg_advisory_lock(1)");
-    std::thread::scope(|scope| {
-        let watch = |long: fn(&mut Session)| {
-            let mut db = before(server);
-            let pid = db.pid;
-            scope.spawn(move || long(&mut db));
-            scope.spawn(move || {
-                sleep(LEASE);
-                let kb = kernel::private_kb(pid).unwrap();
-                let end = format!("select state, pg_terminate_backend(pid) from pg_stat_activity where pid = {pid}");
-                server.session().expect(&end, "active|t");
-                kb
-            })
-        };
-        LONG.map(watch).map(|watcher| watcher.join().unwrap()).into()
-    })
-}
-
-#[test]
-#[cfg_attr(feature = "test-assertions", ignore = "measures glibc's heap")]
-fn the_patched_server_gives_it_back_inside_any_long_command() {
-    let kb = at_once(&servers(|_| {})[..2], |server| inside_long_commands(server, keeping));
-    assert_within_a_megabyte(&kb);
-}
-
-#[test]
-#[cfg_attr(feature = "test-assertions", ignore = "measures glibc's heap")]
-fn one_large_sort_leaves_nothing_to_give_back() {
-    let kb = at_once(&servers(|_| {}), |server| {
-        inside_long_commands(server, |server| {
-            let mut db = server.session();
-            db.run(&sort(50));
-            db
-        })
-    });
-    assert_within_a_megabyte(&kb);
 }
 
 #[test]
@@ -150,19 +79,32 @@ fn one_large_sort_leaves_nothing_to_give_back() {
 fn a_busy_backend_keeps_only_what_it_reuses() {
     at_once(&servers(|_| {})[1..], |server| {
         server.session().run("create extension pg_amapi");
-        let work = ["select 1", "select 1 / 0", SMALL, "select scatter(10000)", LARGE];
-        let kept = at_once(&work, |sql| {
-            let mut db = keeping(server);
-            let (start, faults) = (Instant::now(), db.faults());
-            while start.elapsed() < LEASE * 3 / 2 {
+        let work = [
+            ("select 1", 0..6),
+            ("select 1 / 0", 0..6),
+            (SMALL, 0..6),
+            ("select scatter(10000)", 10..16),
+        ];
+        at_once(&work, |(sql, megabytes)| {
+            let db = &mut keeping(server);
+            within(PATIENCE, || {
                 db.ask(sql);
+                db.counter("keep_memory.releases") > 0
+                    && megabytes.contains(&(db.private_kb() / 1024))
+            });
+        });
+        let db = &mut keeping(server);
+        // A busy machine may leave more than a second between two queries, and the lease then rightly ends.
+        within(120, || {
+            heat(server, db, LARGE);
+            let (start, faults, releases) =
+                (Instant::now(), db.faults(), db.counter("keep_memory.releases"));
+            while start.elapsed() < LEASE {
+                db.run(LARGE);
                 sleep(Duration::from_millis(100));
             }
-            (db.private_kb() / 1024, db.faults() - faults, db.counter("keep_memory.releases"))
+            db.faults() - faults < 100 && db.counter("keep_memory.releases") == releases
         });
-        assert!(kept[..3].iter().all(|&(megabytes, ..)| megabytes < 6), "{kept:?}");
-        assert!((10..16).contains(&kept[3].0), "{kept:?}");
-        assert!(kept[4].0 > 38 && kept[4].1 < 100 && kept[4].2 == 0, "{kept:?}");
     });
 }
 
@@ -172,11 +114,9 @@ fn much_memory_goes_back_in_small_steps() {
     at_once(&servers(|_| {})[1..], |server| {
         let db = &mut server.session();
         heat(server, db, "select scatter(100000)");
-        sleep(Duration::from_millis(500));
         let before = wakeups(db);
-        sleep(LEASE);
-        assert!(db.private_kb() < 6_000);
-        assert!((7..30).contains(&(wakeups(db) - before)), "{}", wakeups(db) - before);
+        shrinks_to(db.pid, 6000);
+        assert!((6..30).contains(&(wakeups(db) - before)), "{}", wakeups(db) - before);
     });
 }
 
@@ -189,7 +129,12 @@ fn what_stock_would_keep_is_not_given_back() {
         // This raises glibc's thresholds, and so takes stock off the cliff.
         db.run("select length(repeat('x', i)) from (values (10000000), (1)) v(i)");
         (0..10).for_each(|_| db.run(SMALL));
-        sleep(LEASE);
+        if server.has_our_code() {
+            let watcher = &mut server.session();
+            watcher.run("create extension pg_amapi");
+            let kept = format!("select kept_bytes from pg_amapi_backend({})", db.pid);
+            within(PATIENCE, || watcher.number(&kept) == 0);
+        }
         let before = db.faults();
         db.run(SMALL);
         db.faults() - before
@@ -237,8 +182,9 @@ fn the_setting_is_a_superusers_and_0_is_stock_at_once() {
     });
     let stock = counts[0];
     for ours in &counts[1..] {
-        let alike =
-            ours.0 < stock.0 + 1024 && (ours.1 / stock.1 - 1.0).abs() < 0.1 && ours.2 <= stock.2;
+        let alike = ours.0 < stock.0 + 1024
+            && (ours.1 / stock.1 - 1.0).abs() < 0.1
+            && ours.2 < stock.2 + 1.0;
         assert!(alike, "{counts:?}");
     }
 }

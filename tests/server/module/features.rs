@@ -112,7 +112,7 @@ fn an_obstacle_that_is_known_at_the_start_is_logged_once() {
             None => {
                 assert!(row == "t|NULL" && logged.is_empty(), "{row}\n{log}");
                 let detail = server
-                    .pick("the module provides pg_amapi.keep_memory", "linked into this server");
+                    .pick("all is well: this server is not patched, but the module provides pg_amapi.keep_memory", "linked into this server");
                 assert!(db.ask("select detail from pg_amapi_status").contains(detail));
             }
         }
@@ -142,6 +142,7 @@ fn a_function_that_is_declared_wrongly_is_refused() {
         ),
         ("memory", "(out a bool, out b int8, out c int8, out d text)", "result columns"),
         ("status", "() returns int", "result columns"),
+        ("totals_info", "() returns text", "result columns"),
         ("stats", "(out a text, out b int8, out c text) returns setof record", "result columns"),
         ("am", &format!("({five})"), "arguments"),
     ] {

@@ -118,10 +118,35 @@ fn rows_are_used_again_and_totals_miss_nothing() {
 }
 
 #[test]
+fn the_totals_say_when_they_last_started_from_0() {
+    for server in [Build::Patched.start(), stock_with_module(preload)] {
+        let db = &mut server.session();
+        db.run("create extension pg_amapi; create role plain");
+        let since = |time: &str| {
+            format!("select stats_reset between '{time}' and now() from pg_amapi_totals_info")
+        };
+        let at_start =
+            "select abs(extract(epoch from stats_reset - pg_postmaster_start_time())) < 60
+                        and stats_reset < pg_postmaster_start_time() from pg_amapi_totals_info";
+        db.expect(&format!("set role plain; {at_start}; reset role"), "t");
+        let time = db.ask("select now()");
+        db.expect(&since(&time), "f");
+        server.session().run("select pg_amapi_reset_totals()");
+        db.expect(&since(&time), "t");
+
+        let time = db.ask("select now()");
+        db.ask(&format!("copy (select) to program 'kill -KILL {}'", db.pid));
+        within(120, || server.log().unwrap().matches("ready to accept connections").count() == 2);
+        server.session().expect(&since(&time), "t");
+    }
+}
+
+#[test]
 fn without_preloading_only_the_faults_are_known() {
     let server = stock_with_module(|_| {});
     let db = &mut server.session();
     db.run("create extension pg_amapi; select pg_amapi_reset_totals()");
     assert_eq!(row(db, db.pid, "kept_bytes, page_faults > 0, setting_too_small"), "NULL|t|NULL");
     db.expect("table pg_amapi_totals", "");
+    db.expect("table pg_amapi_totals_info", "NULL");
 }

@@ -23,6 +23,8 @@ fn assert_it_updates(db: &mut Session) {
     db.run("alter extension pg_amapi update");
     assert_old_views_work(db, env!("CARGO_PKG_VERSION"));
     db.expect("select active from s.pg_amapi_features where feature = 'share_routines'", "t");
+    db.expect("select extversion from pg_extension where extname = 'pg_amapi'", "1.2");
+    db.expect("select stats_reset < now() from s.pg_amapi_totals_info", "t");
 }
 
 fn assert_names_of_0_2_0_exist(db: &mut Session) {
@@ -64,10 +66,12 @@ fn every_released_setting_and_counter_exists() {
 }
 
 #[test]
-fn sql_1_0_works_before_and_after_the_update() {
-    let server = Build::Patched.start();
-    create_old_extension(&mut server.session(), "1.0");
-    assert_it_updates(&mut server.session());
+fn each_released_sql_version_works_before_and_after_the_update() {
+    for version in ["1.0", "1.1"] {
+        let server = Build::Patched.start();
+        create_old_extension(&mut server.session(), version);
+        assert_it_updates(&mut server.session());
+    }
 }
 
 #[test]

@@ -50,14 +50,7 @@ fn start(build: Build) -> (Server, Session) {
 fn raised(db: &mut Session, action: impl FnOnce(&mut Session)) -> String {
     let counters =
         "select substr(name, 13), value from pg_amapi_totals where name ~ '^prune_early'";
-    let before = db.ask(counters);
-    action(db);
-    let value =
-        |row: &str| row.split_once('|').map(|(name, n)| (name.to_owned(), n.parse().unwrap()));
-    let after = db.ask(counters);
-    let pairs = before.lines().flat_map(value).zip(after.lines().flat_map(value));
-    let changes = pairs.filter(|(old, new): &((_, u64), _)| old != new);
-    changes.map(|(old, new)| format!("{}={}", old.0, new.1 - old.1)).collect::<Vec<_>>().join(" ")
+    db.raised(counters, action)
 }
 
 /// The answer to `sql`, and the counters that it raises.

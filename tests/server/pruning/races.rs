@@ -41,10 +41,6 @@ const SETUP: &str = "
         call attach();
     end $$";
 
-fn waits(watcher: &mut Session, pid: u32) -> bool {
-    watcher.number(&format!("select count(*) from pg_locks where pid = {pid} and not granted")) > 0
-}
-
 /// Runs `sql` up to the window, and `change` there until it ends or waits. Gives the answer, and whether
 /// the change had ended.
 fn race(
@@ -66,10 +62,10 @@ fn race(
     watcher.run("select pg_advisory_lock(1)");
     scope(|scope| {
         let answer = scope.spawn(|| db.ask(sql));
-        within(60, || answer.is_finished() || waits(watcher, pids[0]));
+        within(60, || answer.is_finished() || watcher.sees_waiting(pids[0]));
         assert!(!answer.is_finished(), "it did not get there: {}", answer.join().unwrap());
         let change = scope.spawn(|| other.run(change));
-        within(60, || change.is_finished() || waits(watcher, pids[1]));
+        within(60, || change.is_finished() || watcher.sees_waiting(pids[1]));
         let has_ended = change.is_finished();
         watcher.run("select pg_advisory_unlock(1)");
         (answer.join().unwrap(), has_ended)

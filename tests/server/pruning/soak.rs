@@ -5,7 +5,7 @@ use std::thread::scope;
 use testbed::cluster::Cluster;
 use testbed::process::Run;
 
-use crate::harness::{Build, Session, scale, seed, standby_of};
+use crate::harness::{Build, Session, scale, seed, standby_of, within};
 
 /// Partitions 0 to 39 always have five rows. 40 to 43 come and go, with five rows too.
 const SETUP: &str = "
@@ -57,7 +57,10 @@ fn rows_are_right_beside_continuous_maintenance() {
     let primary = Build::Patched.start_with(|it| it.set("pg_amapi.prune_early", "on"));
     let db = &mut primary.session();
     db.run(SETUP);
-    let standby = standby_of(&primary, &["max_standby_streaming_delay=-1"]);
+    // Without feedback, replay can wait for good on a query that waits for one of replay's own locks.
+    let standby =
+        standby_of(&primary, &["max_standby_streaming_delay=-1", "hot_standby_feedback=on"]);
+    within(60, || db.ask("select backend_xmin is not null from pg_stat_replication") == "t");
     let (random, mut rounds) = (&mut fastrand::Rng::with_seed(seed()), 0);
     let writes = format!("{READS}\n{WRITES}");
     scope(|scope| {

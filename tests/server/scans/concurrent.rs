@@ -7,11 +7,11 @@ use crate::harness::{Server, Session, within};
 
 /// Runs `sql` on `db`, and `meanwhile` once that waits for a lock.
 fn blocked(server: &Server, db: &mut Session, sql: &str, meanwhile: impl FnOnce()) -> String {
-    let waits = format!("select count(*) from pg_locks where pid = {} and not granted", db.pid);
+    let pid = db.pid;
     std::thread::scope(|scope| {
         let answer = scope.spawn(|| db.ask(sql));
         let watcher = &mut server.session();
-        within(60, || watcher.number(&waits) > 0);
+        within(60, || watcher.sees_waiting(pid));
         meanwhile();
         answer.join().unwrap()
     })

@@ -41,6 +41,8 @@ fn observe([db, other]: &mut [Session; 2], case: &Case) -> [String; 6] {
     let plan = explain(db, case, "verbose");
     if case.parallel {
         // Two runs of such a plan differ on stock too, even in which row raises an error first.
+        // So they mark different index entries as dead, which later statements' counts would show.
+        db.run("vacuum (index_cleanup on, truncate off) t");
         let mut rows: Vec<_> =
             answer.lines().map(|row| if is_about_data(row) { "22000: " } else { row }).collect();
         rows.sort();

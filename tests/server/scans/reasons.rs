@@ -8,15 +8,7 @@ const LOOKUP: &str = "from t where a = 1500";
 /// The counters of scans that started, as far as `sql` raises them.
 fn started(db: &mut Session, sql: &str) -> String {
     let counters = "select substr(name, 12), value from pg_amapi_stats where name ~ '^lazy_scans.(deferred|stock_)'";
-    let [before, _, after] = [counters, sql, counters].map(|sql| db.ask(sql));
-    let value = |row: &str| {
-        row.split_once('|').map(|(name, value)| (name.to_owned(), value.parse::<u64>().unwrap()))
-    };
-    let changes = before.lines().flat_map(value).zip(after.lines().flat_map(value));
-    let raised = changes
-        .filter(|(old, new)| old != new)
-        .map(|(old, new)| format!("{}={}", old.0, new.1 - old.1));
-    raised.collect::<Vec<_>>().join(" ").replace("stock_", "")
+    db.raised(counters, |db| drop(db.ask(sql))).replace("stock_", "")
 }
 
 #[test]

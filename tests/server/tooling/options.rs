@@ -14,6 +14,7 @@ fn a_mistyped_option_gets_a_suggestion() {
         ("bench CC=clang --rounds 2", "--rounds must come before CC=clang"),
         ("costs memory", "memory is neither an option nor"),
         ("build -Dssl=openssl", "-Dssl is neither an option nor"),
+        ("bench --suite --only recnt", "a similar value exists: 'recent'"),
         ("bench --set port=1", "private socket"),
         ("bench --script missing.sql@3", "could not read missing.sql"),
         // These are all PostgreSQL's, and so reach the next check.
@@ -32,4 +33,23 @@ fn a_mistyped_option_gets_a_suggestion() {
         assert!(error.contains(words), "{arguments}: {error}");
     }
     assert!(!cache.path().join("builds").exists());
+}
+
+#[test]
+#[cfg_attr(feature = "test-assertions", ignore = "runs no server")]
+fn a_missing_library_is_named_with_its_package() {
+    let cache = tempfile::tempdir().unwrap();
+    for (flags, words) in [
+        (
+            "",
+            "libssl-dev (Debian) or openssl-devel (Red Hat), or build without it by adding --without-openssl",
+        ),
+        ("--without-openssl", "liblz4-dev"),
+        ("--without-openssl --without-lz4 --without-zstd", "libxml2-dev"),
+    ] {
+        let mut xtask = cargo();
+        xtask.args(["xtask", "build", "PKG_CONFIG_LIBDIR=/nowhere"]).args(flags.split_whitespace());
+        let error = xtask.env("PG_AMAPI_CACHE", cache.path()).read().unwrap_err().to_string();
+        assert!(error.contains(words), "{flags}: {error}");
+    }
 }

@@ -151,8 +151,10 @@ fn reverse_needs_no_record_of_known_patches() {
     let stock = tree.digest();
     let first = [&all[..2], &[retired("0003-as-in-0.1.0.patch")]].concat();
     let [scans, lookups] = ["0004", "0006"].map(|it| [retired(&format!("{it}-as-in-0.2.0.patch"))]);
-    let second = [&all[..3], &scans, &all[4..5], &lookups].concat();
-    for patches in [&all, &first, &second] {
+    let keep = [retired("0003-as-in-0.3.0.patch")];
+    let second = [&all[..2], &keep, &scans, &all[4..5], &lookups].concat();
+    let third = [&all[..2], &keep, &all[3..]].concat();
+    for patches in [&all, &first, &second, &third] {
         patches.iter().for_each(|patch| tree.patch(patch));
         tree.apply(&["--reverse"]).read().unwrap();
         assert_eq!(tree.digest(), stock);

@@ -8,11 +8,13 @@ use testbed::kernel;
 use testbed::process::{Job, cores, pause};
 
 use crate::clients::{Clients, Work};
+use crate::contender::{Contender, PATCHED, PRUNING, TUNED};
 use crate::meter::Meter;
-use crate::results::{Cell, Comparison, Mode, Results, Runs, Server};
+use crate::mode::Mode;
+use crate::results::{Cell, Comparison, Results, Runs, Server};
+use crate::setup;
 use crate::stats::Ratio;
 use crate::workload::{self, Workload};
-use crate::{Contender, PATCHED, PRUNING, TUNED, setup};
 
 /// The seconds of idling after which a backend's memory is read.
 pub const IDLE_SECONDS: u32 = 15;

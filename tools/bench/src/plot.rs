@@ -6,7 +6,8 @@ use anyhow::Result;
 use plotters::coord::Shift;
 use plotters::prelude::*;
 
-use crate::results::{Cell, Mode, Results, Runs};
+use crate::mode::Mode;
+use crate::results::{Cell, Results, Runs};
 use crate::stats::{Ratio, median};
 
 type Area<'a> = DrawingArea<SVGBackend<'a>, Shift>;

@@ -1,16 +1,19 @@
 //! The results as Markdown, which is also what the terminal shows.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::time::{SystemTime, UNIX_EPOCH};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
+use crate::contender::{PATCHED, PRUNING, STOCK, TUNED};
 use crate::measure::IDLE_SECONDS;
-use crate::results::{Cell, Comparison, Mode, Results};
+use crate::mode::Mode;
+use crate::results::{Cell, Comparison, Results};
 use crate::stats::{Ratio, median};
 use crate::table::{escape, table};
 use crate::verdict::verdict;
-use crate::{PATCHED, PRUNING, STOCK, TUNED, plot, workload};
+use crate::{plot, workload};
 
 /// Writes `results.json`, the plots and `report.md` into `dir`.
 pub fn write(results: &Results, dir: &Path) -> Result<()> {
@@ -221,4 +224,19 @@ fn overall(rows: &[Comparison], server: &str, is_baseline: impl Fn(&str) -> bool
 
 fn ratio(ratio: Option<Ratio>) -> String {
     ratio.map(|ratio| ratio.to_string()).unwrap_or_default()
+}
+
+/// The directory for a report, which must be new or empty if the user names it.
+pub fn output_dir(given: Option<&Path>) -> Result<PathBuf> {
+    let Some(dir) = given else {
+        let now = SystemTime::now().duration_since(UNIX_EPOCH)?.as_secs();
+        return Ok(testbed::target_dir().join(format!("bench/{now}")));
+    };
+    fs::create_dir_all(dir).with_context(|| format!("could not create {}", dir.display()))?;
+    ensure!(
+        fs::read_dir(dir)?.next().is_none(),
+        "{} is not empty; give --out a new directory",
+        dir.display()
+    );
+    Ok(dir.into())
 }

@@ -7,8 +7,9 @@ use procfs::{CpuInfo, Current, Meminfo};
 use serde::{Deserialize, Serialize};
 use testbed::process::{Run, cores};
 
-use crate::Contender;
-use crate::costs::Costs;
+use crate::contender::Contender;
+use crate::costs::all::Costs;
+use crate::mode::Mode;
 use crate::stats::Ratio;
 use crate::workload::Workload;
 
@@ -50,32 +51,6 @@ impl Results {
             pooled_overall: Vec::new(),
             sweep: Vec::new(),
             costs: Costs::default(),
-        }
-    }
-}
-
-/// pgbench's query mode.
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Mode {
-    /// Planned for each execution.
-    Simple,
-    /// Parsed, bound and executed each time.
-    Extended,
-    /// Planned once.
-    Prepared,
-}
-
-impl Mode {
-    /// Those that a workload is run in, unless it names others.
-    pub const ALL: [Self; 2] = [Self::Simple, Self::Prepared];
-
-    /// As pgbench spells it.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Simple => "simple",
-            Self::Extended => "extended",
-            Self::Prepared => "prepared",
         }
     }
 }

@@ -11,7 +11,7 @@ use postgres::Client;
 use testbed::cluster::Cluster;
 use testbed::process::Run;
 
-use crate::workload::read_text;
+use crate::text::read_text;
 
 /// The benchmark's servers listen only where it can find them.
 const NOT_THE_USERS: [&str; 3] = ["listen_addresses", "port", "unix_socket_directories"];

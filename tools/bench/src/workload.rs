@@ -7,8 +7,10 @@ use testbed::cluster::Cluster;
 use testbed::process::Run;
 use testbed::project_dir;
 
-use crate::results::Mode;
-use crate::{Contender, PLAIN, setup, today};
+use crate::contender::{Contender, PLAIN};
+use crate::mode::Mode;
+use crate::text::read_text;
+use crate::{setup, today};
 
 /// The reference workload's query. It matches no row, so its time is all per-partition overhead.
 pub const REFERENCE_QUERY: &str = "select count(*) from pgbench_accounts where bid = 0";
@@ -99,14 +101,19 @@ impl Workload {
         Custom::read(setup, scripts, variables).map(Self::Custom)
     }
 
-    /// The standing suite.
-    pub fn suite() -> Result<Vec<Self>> {
+    pub(crate) fn suite_names() -> [&'static str; SUITE.len()] {
+        SUITE.map(|(name, _)| name)
+    }
+
+    /// The standing suite, or `only` those of these names.
+    pub fn suite(only: &[String]) -> Result<Vec<Self>> {
         let read = |(name, modes)| {
             let dir = project_dir().join("benches/workloads").join::<&str>(name);
             let files = Custom::read(Some(&dir.join("setup.sql")), &[dir.join("script.sql")], &[])?;
             Ok(Self::Custom(Custom { name: Some(name), modes, ..files }))
         };
-        SUITE.into_iter().map(read).collect()
+        let is_wanted = |name| only.is_empty() || only.iter().any(|it| it == name);
+        SUITE.into_iter().filter(|&(name, _)| is_wanted(name)).map(read).collect()
     }
 
     /// Its name, if it is one of the suite.
@@ -216,18 +223,6 @@ fn read_script(path: &Path) -> Result<(String, u32)> {
         Some((file, weight)) => Ok((read_text(file.as_ref())?, weight)),
         None => Ok((read_text(path)?, 1)),
     }
-}
-
-pub(crate) fn read_text(path: &Path) -> Result<String> {
-    let bytes =
-        std::fs::read(path).with_context(|| format!("could not read {}", path.display()))?;
-    let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
-    ensure!(
-        !malformed && !text.contains('\0'),
-        "{} is not UTF-8 text; save it as UTF-8",
-        path.display()
-    );
-    Ok(text.replace("\r\n", "\n").replace('\r', "\n"))
 }
 
 /// Loads the reference workload into a running server, replacing any tables that it had.

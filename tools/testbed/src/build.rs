@@ -20,7 +20,7 @@ use crate::cache::{Cache, Key, discard, lock};
 use crate::process::{Log, Run, copy_tree, make};
 use crate::series::Selection;
 use crate::source::Source;
-use crate::{module, packages, project_dir};
+use crate::{libraries, module, packages, project_dir};
 
 /// Raise this when a change here makes builds in existing caches wrong.
 const LAYOUT: &str = "1";
@@ -110,6 +110,8 @@ impl Builder {
         if recipe.system == System::Meson {
             packages::require(cache, &["meson", "ninja-build"])?;
         }
+        let flags = libraries::add_to(cache, &recipe.flags, recipe.system == System::Meson)?;
+        let recipe = &Recipe { flags, ..recipe.clone() };
         let source = Source::get(cache, recipe.source.as_deref())?;
 
         let mut key = Key::default();

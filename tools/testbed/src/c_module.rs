@@ -13,7 +13,8 @@ pub fn compile(prefix: &Path, source: &str) -> Result<Vec<u8>> {
     let headers = Command::new(prefix.join("bin/pg_config")).arg("--includedir-server").read()?;
     let dir = tempfile::tempdir()?;
     let output = dir.path().join("module.so");
-    Command::new("cc")
+    // The servers may be for another processor.
+    Command::new(std::env::var_os("TEST_CC").unwrap_or("cc".into()))
         .current_dir(project_dir())
         .args([
             "-O2",

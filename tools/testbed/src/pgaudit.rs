@@ -7,8 +7,8 @@ use std::process::Command;
 use anyhow::{Context, Result};
 
 use crate::cache::{Cache, lock};
+use crate::mirror::source_package;
 use crate::process::{Run, make};
-use crate::source::debian_package;
 
 /// `pgaudit.so`, built for the PostgreSQL 18 at `prefix`. It logs without its SQL objects.
 pub fn compile(prefix: &Path) -> Result<Vec<u8>> {
@@ -27,7 +27,7 @@ fn download() -> Result<PathBuf> {
     let tarball = dir.join("pgaudit-18.tar.gz");
     if !tarball.exists() {
         let scratch = tempfile::tempdir_in(&dir)?;
-        let file = debian_package(scratch.path(), "pgaudit-18", ".orig.tar.gz");
+        let file = source_package(scratch.path(), "pgaudit-18", ".orig.tar.gz");
         fs::rename(file.context("could not download pgaudit")?, &tarball)?;
     }
     Ok(tarball)

@@ -29,7 +29,7 @@ pub fn prune(cache: &Cache, all: bool) -> Result<()> {
         }
     }
     if all {
-        for name in ["source", "conda", "logs"] {
+        for name in ["source", "conda", "containers", "logs"] {
             freed += remove(&cache.dir(name)?)?;
         }
     }

@@ -4,16 +4,16 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use sha2::{Digest, Sha256};
 
 use crate::cache::{Cache, Key, discard, lock};
+use crate::mirror;
 use crate::process::{Log, Run, copy_tree, make};
 
 /// The minor release that the series is written against.
 pub const RELEASE: &str = "18.6";
 const RELEASE_SHA256: &str = "555610c24d53e4316da5b7d3fc25c279d96856d5e0e23ee308c328c5fa881d9f";
-const DEBIAN_SUITES: [&str; 4] = ["forky", "sid", "testing", "stable"];
 
 /// A tarball or tree of PostgreSQL's source. It is only ever read.
 pub struct Source(PathBuf);
@@ -33,6 +33,11 @@ impl Source {
             verify(&path, line.split_whitespace().next().unwrap_or_default())?;
         }
         Ok(Self(path))
+    }
+
+    /// Where it is.
+    pub fn path(&self) -> &Path {
+        &self.0
     }
 
     /// Adds the source's content to `key`.
@@ -113,7 +118,7 @@ fn download(cache: &Cache) -> Result<PathBuf> {
         eprintln!("==> downloading PostgreSQL {RELEASE}");
         let file = from_postgresql_org(scratch.path()).or_else(|first| {
             eprintln!("==> postgresql.org did not answer; trying Debian's source package");
-            debian_package(scratch.path(), "postgresql-18", ".orig.tar.bz2").with_context(|| {
+            mirror::source_package(scratch.path(), "postgresql-18", ".orig.tar.bz2").with_context(|| {
                 format!("could not download PostgreSQL 18; pass a tarball or tree with --source.\n{first}")
             })
         })?;
@@ -146,60 +151,4 @@ fn from_postgresql_org(scratch: &Path) -> Result<PathBuf> {
         .arg(format!("https://ftp.postgresql.org/pub/source/v{RELEASE}/{name}"))
         .read()?;
     Ok(file)
-}
-
-/// Downloads one of Debian's source packages, and returns its file whose name has this `ending`.
-///
-/// This asks the machine's own apt mirrors, through private lists that leave its apt state alone.
-pub fn debian_package(scratch: &Path, package: &str, ending: &str) -> Result<PathBuf> {
-    let targets = Command::new("apt-get")
-        .args(["indextargets", "--no-release-info", "--format", "$(REPO_URI)"])
-        .read()?;
-    let mut mirrors: Vec<_> = targets.lines().filter(|uri| !uri.contains("security")).collect();
-    mirrors.sort_unstable();
-    mirrors.dedup();
-
-    let mut failures = Vec::new();
-    for mirror in mirrors {
-        for suite in DEBIAN_SUITES {
-            let dir = scratch.join(failures.len().to_string());
-            match from_suite(&dir, mirror, suite, package, ending) {
-                Ok(file) => return Ok(file),
-                Err(error) => failures.push(format!("{mirror} {suite}: {error}")),
-            }
-        }
-    }
-    bail!("no apt mirror has {package}:\n{}", failures.join("\n"))
-}
-
-fn from_suite(
-    dir: &Path,
-    mirror: &str,
-    suite: &str,
-    package: &str,
-    ending: &str,
-) -> Result<PathBuf> {
-    for name in ["lists/partial", "cache", "parts"] {
-        fs::create_dir_all(dir.join(name))?;
-    }
-    fs::write(dir.join("sources.list"), format!("deb-src {mirror} {suite} main\n"))?;
-    let apt_get = |args: &[&str]| {
-        let mut apt_get = Command::new("apt-get");
-        for (option, name) in [
-            ("Dir::Etc::sourcelist", "sources.list"),
-            ("Dir::Etc::sourceparts", "parts"),
-            ("Dir::State::lists", "lists"),
-            ("Dir::Cache", "cache"),
-        ] {
-            apt_get.arg("-o").arg(format!("{option}={}", dir.join(name).display()));
-        }
-        apt_get.current_dir(dir).args(args).read()
-    };
-    apt_get(&["update"])?;
-    let part = if ending.starts_with(".orig") { "--tar-only" } else { "--download-only" };
-    apt_get(&["source", "--download-only", part, package])?;
-    fs::read_dir(dir)?
-        .filter_map(|entry| Some(entry.ok()?.path()))
-        .find(|path| file_name(path).ends_with(ending))
-        .with_context(|| format!("the source package has no {ending} file"))
 }

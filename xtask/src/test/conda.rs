@@ -6,6 +6,7 @@ use std::process::Command;
 
 use anyhow::{Context, Result};
 use testbed::build::Builder;
+use testbed::packages;
 use testbed::process::Run;
 
 use super::Suite;
@@ -19,7 +20,16 @@ impl Suite<'_> {
             let packages = if major == 18 { &[&server, "pgvector"][..] } else { &[&*server] };
             tests.env(format!("TEST_CONDA_{major}"), self.conda(packages)?);
         }
-        tests.args(["--ignored", "conda"]).show()
+        let oldest = include_str!("../../../crates/module/oldest-minors").lines().skip(1);
+        for (major, release) in (15..).zip(oldest) {
+            tests.env(
+                format!("TEST_OLDEST_{major}"),
+                self.conda(&[&format!("postgresql={release}")])?,
+            );
+        }
+        packages::require(self.cache, &["openssl"])?;
+        // These all build the module in one directory.
+        tests.args(["--ignored", "--test-threads=1", "conda::", "packaged::"]).show()
     }
 
     /// Builds what goes into a server with the version of Rust that the manifest names.
@@ -43,7 +53,7 @@ impl Suite<'_> {
     }
 
     /// An environment with these packages of conda-forge's.
-    fn conda(&self, packages: &[&str]) -> Result<PathBuf> {
+    pub fn conda(&self, packages: &[&str]) -> Result<PathBuf> {
         let dir = self.cache.dir(&format!("conda/{}", packages.join("-").replace('=', "-")))?;
         let (prefix, complete) = (dir.join("env"), dir.join("complete"));
         if !complete.exists() {

@@ -6,14 +6,14 @@ use std::process::Command;
 use anyhow::{Result, ensure};
 use testbed::cache::Cache;
 use testbed::process::Run;
-use testbed::{packages, series, source};
+use testbed::{mirror, packages, series};
 
 /// `ours` is the unpacked source tarball.
 pub fn check_recipe(cache: &Cache, ours: &Path) -> Result<()> {
     packages::require(cache, &["dpkg-dev"])?;
     let scratch = tempfile::tempdir()?;
     let tree = scratch.path().join("a source package");
-    let description = source::debian_package(scratch.path(), "postgresql-18", ".dsc")?;
+    let description = mirror::source_package(scratch.path(), "postgresql-18", ".dsc")?;
     Command::new("dpkg-source").arg("--extract").arg(description).arg(&tree).read()?;
     let debianize = || Command::new(ours.join("pg-patch/debianize")).arg(&tree).read();
     debianize()?;
@@ -27,6 +27,11 @@ pub fn check_recipe(cache: &Cache, ours: &Path) -> Result<()> {
     ensure!(
         applied.matches("pg_amapi/").count() == series::all()?.len(),
         "quilt applied:\n{applied}"
+    );
+    let copyright = std::fs::read_to_string(tree.join("debian/copyright"))?;
+    ensure!(
+        copyright.contains("The Rust Project Developers"),
+        "debian/copyright lacks our notices"
     );
     run("debian/pg_amapi/pg-patch/check-tree", &["."])?;
     let version = run("dpkg-parsechangelog", &["--show-field=Version"])?;

@@ -1,7 +1,9 @@
 //! `cargo xtask test`: builds the servers that the tests need, and runs the tests.
 
+mod arm64;
 mod conda;
 mod debian;
+mod images;
 mod packager;
 mod pruned;
 mod regress;
@@ -37,6 +39,8 @@ const FAST_PATHS: &[&str] = &[
     "--skip",
     "scans::memory",
 ];
+/// How many patches the core has.
+const CORE: usize = 2;
 const CHECKED: &[&str] = &[
     "--enable-cassert",
     "--enable-tap-tests",
@@ -75,7 +79,9 @@ enum Part {
     Scans,
     /// The random tests, at ten times the length and with a new seed
     Long,
-    /// Each beginning of the series, and the series without each patch
+    /// The first two patches alone: conformance and `make check`
+    Core,
+    /// Each other beginning of the series, and the series without each patch
     Prefixes,
     /// Each earlier release's module and patches, with this release; needs git's history
     Released,
@@ -87,8 +93,12 @@ enum Part {
     Dist,
     /// The library and the module with the oldest supported Rust; needs micromamba
     OldRust,
-    /// The Debian package, installed in Debian's server; needs root or sudo
+    /// The Debian package, installed in Debian's server, and the RPM; needs root or sudo
     Package,
+    /// The queries and alerts, with Debian's postgres_exporter and promtool
+    Exporter,
+    /// Keeping memory on Debian's newest glibc
+    Glibc,
     /// The in-server tests with assertions
     Checked,
     /// The same under Valgrind
@@ -103,6 +113,10 @@ enum Part {
     Llvm,
     /// LTO and hardening flags
     Hardened,
+    /// A cross build for arm64, under qemu; needs micromamba
+    Arm64,
+    /// The container images, on a base from debootstrap; needs root or sudo
+    Containers,
 }
 
 /// Runs the chosen parts, and stops at the first failure.
@@ -189,14 +203,20 @@ impl Suite<'_> {
                     ])
                     .show()
             }
+            Part::Core => self.part_of_series(&Selection::first(CORE)),
             Part::Prefixes => self.partial_series(),
             Part::Released => self.released(&plain()?),
             Part::Conda => self.conda_servers(&plain()?),
             Part::Audit => self.server_tests(&plain()?)?.args(["--ignored", "pgaudit"]).show(),
-            Part::OldRust => self.old_rust(&plain()?),
-            Part::Package => {
-                self.server_tests(&plain()?)?.args(["--ignored", "debian_package"]).show()
+            Part::Exporter => {
+                self.server_tests(&plain()?)?.args(["--ignored", "exporter::"]).show()
             }
+            Part::Glibc => self.server_tests(&plain()?)?.args(["--ignored", "newest_glibc"]).show(),
+            Part::OldRust => self.old_rust(&plain()?),
+            Part::Package => self
+                .server_tests(&plain()?)?
+                .args(["--ignored", "--test-threads=1", "packages::"])
+                .show(),
             Part::Dist => self.packager(&plain()?),
             Part::Checked => self.watched_tests(&checked()?, "test-assertions")?.show(),
             Part::Valgrind => {
@@ -218,26 +238,30 @@ impl Suite<'_> {
                 conforms(builder)
             }
             Part::Hardened => conforms(self.builder(System::Make, HARDENED)?),
+            Part::Arm64 => self.arm64(&plain()?),
+            Part::Containers => self.containers(plain),
         }
     }
 
     /// Each beginning of the series works, and so does the series without any one later patch.
     fn partial_series(&self) -> Result<()> {
         let all = series::all()?;
-        let beginnings = (1..all.len()).map(Selection::first);
-        for selection in beginnings.chain(all[1..all.len() - 1].iter().map(Selection::without)) {
-            let names: Vec<_> = selection.patches()?.into_iter().map(|patch| patch.name).collect();
-            println!("==> with the patches {}", names.join(", "));
-            let builder = self.builder(System::Make, &[])?;
-            let mut tests = self.cargo_test(&builder, &builder.with_patches(&selection)?)?;
-            tests.env("TEST_PATCHES", names.join(",")).args(["--test", "server", "--"]);
-            tests.args(["binary::", "catalog::", "conformance::", "features::"]);
-            let relcache = names.contains(&all[1].name);
-            tests.args(if relcache { &["extensions::"][..] } else { &["--skip", "relcache"] });
-            tests.show()?;
-            self.regress(builder, &selection, "check")?;
-        }
-        Ok(())
+        let beginnings = (1..all.len()).filter(|&count| count != CORE).map(Selection::first);
+        let mut selections = beginnings.chain(all[1..all.len() - 1].iter().map(Selection::without));
+        selections.try_for_each(|selection| self.part_of_series(&selection))
+    }
+
+    fn part_of_series(&self, selection: &Selection) -> Result<()> {
+        let names: Vec<_> = selection.patches()?.into_iter().map(|patch| patch.name).collect();
+        println!("==> with the patches {}", names.join(", "));
+        let builder = self.builder(System::Make, &[])?;
+        let mut tests = self.cargo_test(&builder, &builder.with_patches(selection)?)?;
+        tests.env("TEST_PATCHES", names.join(",")).args(["--test", "server", "--"]);
+        tests.args(["binary::", "catalog::", "conformance::", "features::"]);
+        let relcache = names.iter().any(|name| name == "relcache");
+        tests.args(if relcache { &["extensions::"][..] } else { &["--skip", "relcache"] });
+        tests.show()?;
+        self.regress(builder, selection, "check")
     }
 
     fn builder(&self, system: System, flags: &[&str]) -> Result<Builder> {

@@ -19,7 +19,7 @@ struct Release {
     tests: &'static [&'static str],
 }
 
-const RELEASES: [Release; 2] = [
+const RELEASES: [Release; 3] = [
     Release {
         version: "0.1.0",
         commit: "8f90525",
@@ -41,6 +41,12 @@ const RELEASES: [Release; 2] = [
             "--skip",
             "lock_table_shrinks",
         ],
+    },
+    Release {
+        version: "0.3.0",
+        commit: "e2e05c2",
+        patches: "core,relcache,keep_memory,lazy_scans,remember_sizes,fast_lookups,fast_planning,prune_early",
+        tests: &["faults::index_shapes_on_100_", "pruning::locking", "scans::cursors", "total::"],
     },
 ];
 

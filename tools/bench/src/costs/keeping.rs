@@ -10,7 +10,7 @@ use testbed::cluster::Cluster;
 use testbed::kernel;
 use testbed::process::pause;
 
-use crate::Contender;
+use crate::contender::Contender;
 
 const POOL: usize = 16;
 

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use testbed::kernel;
 use testbed::process::pause;
 
-use crate::Contender;
+use crate::contender::Contender;
 use crate::workload::{REFERENCE_QUERY, load_reference};
 
 #[derive(Serialize, Deserialize)]

@@ -6,9 +6,10 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::workloads;
-use crate::results::Mode;
+use crate::contender::Contender;
+use crate::mode::Mode;
+use crate::today;
 use crate::workload::Workload;
-use crate::{Contender, today};
 
 const PARTITIONS: [u32; 2] = [100, 1000];
 

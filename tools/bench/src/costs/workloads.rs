@@ -8,10 +8,11 @@ use testbed::cluster::Cluster;
 use testbed::process::Run;
 
 use super::callgrind::{self, MARK};
+use crate::contender::{Contender, PATCHED, STOCK};
+use crate::measure;
 use crate::meter::Meter;
-use crate::results::Mode;
+use crate::mode::Mode;
 use crate::workload::{self, Workload};
-use crate::{Contender, PATCHED, STOCK, measure};
 
 const RUNS: u32 = 5;
 
@@ -48,7 +49,8 @@ pub fn table(rows: &[Cell]) -> String {
 
 pub fn measure(stock: &Path, patched: &Path) -> Result<Vec<Cell>> {
     let mut rows = Vec::new();
-    for workload in [Workload::Reference { partitions: 100 }].into_iter().chain(Workload::suite()?)
+    for workload in
+        [Workload::Reference { partitions: 100 }].into_iter().chain(Workload::suite(&[])?)
     {
         let mut contenders = [
             Contender::new(STOCK, stock)?,

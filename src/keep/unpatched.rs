@@ -3,15 +3,12 @@
 //! No hook runs while a backend waits for a command, so a timer covers that wait. It runs only from
 //! ReadyForQuery to the next statement, where its signal cannot cut an extension's sleep short.
 
-#![no_std]
-
-mod timer;
-
 use core::ffi::{c_char, c_int};
 
 use pg::sys::{self, ParamListInfo, PlannedStmt, QueryDesc};
 use pg::{Exclusive, Local};
-use pg_amapi_keep as keep;
+
+use super::timer;
 
 static NEXT_PLANNER: Local<sys::planner_hook_type> = Local::new(None);
 static NEXT_START: Local<sys::ExecutorStart_hook_type> = Local::new(None);
@@ -23,7 +20,7 @@ static METHODS: Exclusive<Option<sys::PQcommMethods>> = Exclusive::new(None);
 
 /// Connects the feature and sets the hooks.
 pub fn install() {
-    keep::connect();
+    super::connect();
     // SAFETY: One thread.
     unsafe {
         NEXT_PLANNER.set((&raw mut sys::planner_hook).replace(Some(planner)));
@@ -37,10 +34,10 @@ fn begin() {
     timer::stop();
     // SAFETY: One thread.
     if unsafe { sys::MyBackendType } != sys::B_BACKEND {
-        return keep::disable(c"without the patch, only client backends keep memory");
+        return super::disable(c"without the patch, only client backends keep memory");
     }
-    keep::begin();
-    if keep::is_keeping() && NEXT_METHODS.get().is_null() {
+    super::begin(super::limit());
+    if super::is_keeping() && NEXT_METHODS.get().is_null() {
         // SAFETY: One thread, and a client backend has methods. Ours never change again.
         METHODS.with(|ours| unsafe {
             NEXT_METHODS.set(sys::PqCommMethods);
@@ -57,7 +54,7 @@ fn begin() {
 unsafe extern "C" fn put_message(kind: c_char, body: *const c_char, size: usize) -> c_int {
     const READY_FOR_QUERY: c_char = b'Z' as c_char;
     if kind == READY_FOR_QUERY {
-        keep::tend().into_iter().for_each(timer::start);
+        super::tend().into_iter().for_each(timer::start);
     }
     // SAFETY: `begin` has saved the methods, and these are the caller's arguments.
     unsafe { (*NEXT_METHODS.get()).putmessage.expect("every connection has it")(kind, body, size) }
@@ -92,7 +89,7 @@ unsafe extern "C" fn executor_start(query: *mut QueryDesc, flags: c_int) {
 unsafe extern "C" fn executor_end(query: *mut QueryDesc) {
     // SAFETY: The executor passes a query that it has started.
     unsafe {
-        keep::peak(sys::MemoryContextMemAllocated((*(*query).estate).es_query_cxt, true));
+        super::peak(sys::MemoryContextMemAllocated((*(*query).estate).es_query_cxt, true));
         NEXT_END.get().unwrap_or(sys::standard_ExecutorEnd)(query);
     }
 }

@@ -1,13 +1,16 @@
 //! When a pin is placed, renewed and let go. Times are milliseconds, and sizes bytes.
 
-use crate::heap::{self, Block, Holes, PIECE};
-use crate::{KEPT_BYTES, PINS, RELEASED_BYTES, RELEASES, TOO_SMALL, limits};
+use pg::monitor;
+
+use super::feature::{KEPT_BYTES, PINS, RELEASED_BYTES, RELEASES, TOO_SMALL, TOTAL_REACHED};
+use super::heap::{self, Block, Holes, PIECE};
+use super::limits;
 
 /// The least by which glibc shrinks its heap.
 const FALL: usize = 128 << 10;
 /// glibc maps every block of this size, and so never keeps one.
 const ALWAYS_MAPPED: usize = 32 << 20;
-/// The most that is added or given back at once, which takes about two milliseconds.
+/// The most that is given back at once, which takes about two milliseconds.
 const STEP: usize = 16 << 20;
 const BETWEEN_STEPS: u64 = 10;
 /// Memory is reused at a high rate if that happens three times, with at most this in between.
@@ -15,6 +18,9 @@ const GAP: u64 = 1000;
 const LEASE: u64 = 6000;
 /// For the rest of a lease, queries are watched for signs that they use the memory.
 const WATCHED: u64 = 4000;
+/// Holes are counted in blocks of one part in so many. The last block that is tried does not fit, and
+/// so adds that part to the process's peak.
+const GRAINS: usize = 64;
 /// A probe that fails costs system calls, so watching ends after this many in a row.
 const MISSES: u8 = 32;
 
@@ -38,9 +44,10 @@ struct Pin {
     room: core::ops::Range<usize>,
     /// The setting that it was placed under.
     limit: usize,
-    /// Half of the largest hole. A query uses the memory if this fits before it, and not during it.
-    probe: usize,
+    /// Whether half of the memory is taken. A query uses it if that is so during it, and not before.
     full: bool,
+    /// When a query was last seen not to use it.
+    spared: u64,
     misses: u8,
     uses: Streak,
     /// Whether the heap fell since the memory was last used, so that stock's is at its lowest.
@@ -52,8 +59,19 @@ struct Pin {
 }
 
 impl Pin {
-    fn holes(&self) -> Holes {
+    /// Takes the holes, until their total is past `enough`.
+    fn holes(&self, enough: usize) -> Holes {
+        Holes::take(self.block.range().start, self.room.len() / GRAINS, enough)
+    }
+
+    /// The same in as few blocks as may be, since the page on which one begins cannot be discarded.
+    fn whole_holes(&self) -> Holes {
         Holes::take(self.block.range().start, self.room.len().min(STEP), self.limit)
+    }
+
+    fn is_half_taken(&self) -> bool {
+        let half = KEPT_BYTES.get() as usize / 2;
+        self.holes(half).total <= half
     }
 
     fn is_watching(&self, now: u64) -> bool {
@@ -61,11 +79,9 @@ impl Pin {
     }
 
     fn renew(&mut self, now: u64) {
-        let holes = self.holes();
-        KEPT_BYTES.set(holes.total as u64);
-        self.suspect |= holes.total > self.limit;
-        // Holes are taken a step at a time, so a whole step stands for all of them.
-        self.probe = (if holes.largest < STEP { holes.largest } else { holes.total }) / 2;
+        let kept = self.holes(self.limit).total;
+        KEPT_BYTES.set(kept as u64);
+        self.suspect |= kept > self.limit;
         self.due = now + LEASE;
     }
 }
@@ -79,10 +95,13 @@ pub struct Keeper {
     pin: Option<Pin>,
     /// What limits on memory allow, and until when that is taken to hold.
     allowed: (usize, u64),
+    /// The server's total left no room, and is not looked at again before this.
+    retry: u64,
 }
 
 impl Keeper {
-    pub const NEW: Self = Self { high: 0, low: 0, peaks: Streak::NONE, pin: None, allowed: (0, 0) };
+    pub const NEW: Self =
+        Self { high: 0, low: 0, peaks: Streak::NONE, pin: None, allowed: (0, 0), retry: 0 };
 
     /// A query begins, so the memory of the last one is free.
     #[inline]
@@ -101,8 +120,14 @@ impl Keeper {
         self.high = self.high.max(heap::top()).max(mapped);
         if let Some(pin) = &mut self.pin {
             pin.suspect |= kept + size > pin.limit;
-            if !pin.full && pin.is_watching(now()) && !heap::fits(pin.probe, pin.room.end) {
-                (pin.full, pin.fell) = (true, false);
+            // A stream of small queries is probed only once in each tick of the clock.
+            let now = now();
+            if !pin.full && pin.is_watching(now) && pin.spared != now {
+                if pin.is_half_taken() {
+                    (pin.full, pin.fell) = (true, false);
+                } else {
+                    pin.spared = now;
+                }
             }
         }
     }
@@ -118,19 +143,19 @@ impl Keeper {
     fn tend_pin(&mut self, limit: usize, now: u64) -> Option<u64> {
         let pin = self.pin.as_mut()?;
         let at_once = limit < pin.limit
-            || (core::mem::take(&mut pin.suspect) && pin.holes().total > pin.limit);
+            || (core::mem::take(&mut pin.suspect) && pin.holes(pin.limit).total > pin.limit);
         if now < pin.due && !at_once {
             return Some(pin.due - now);
         }
         // glibc raises its thresholds as it sees larger blocks, and stock may keep all this by now.
         let fell = pin.fell || heap::top() + FALL <= self.high;
         let stock_keeps = !pin.releasing && !fell && {
-            let _holes = pin.holes();
+            let _holes = pin.holes(pin.limit);
             heap::fits(pin.room.len() / 2, usize::MAX)
         };
         while !stock_keeps && !pin.room.is_empty() {
             let step = pin.room.end.saturating_sub(STEP).max(pin.room.start)..pin.room.end;
-            RELEASED_BYTES.add(pin.holes().discard(step.clone()) as u64);
+            RELEASED_BYTES.add(pin.whole_holes().discard(step.clone()) as u64);
             pin.room.end = step.start;
             if !at_once && !pin.room.is_empty() {
                 (pin.releasing, pin.due) = (true, now + BETWEEN_STEPS);
@@ -151,22 +176,25 @@ impl Keeper {
         }
         let limit = limit.min(self.allowed.0);
         if let Some(pin) = self.pin.as_mut().filter(|pin| pin.full && pin.is_watching(now)) {
-            pin.full = !heap::fits(pin.probe, pin.room.end);
+            pin.full = pin.is_half_taken();
             pin.misses = if pin.full { pin.misses + 1 } else { 0 };
-            if !pin.full && pin.uses.note(1, now) > 0 && now + WATCHED >= pin.due {
+            let is_reused = !pin.full && pin.uses.note(1, now) > 0 && now + WATCHED >= pin.due;
+            if is_reused && monitor::sum_of(&KEPT_BYTES) <= limits::total() as u64 {
                 pin.renew(now);
             }
         }
         if self.low + FALL <= self.high {
             let height = self.peaks.note(core::mem::take(&mut self.high), now);
             self.pin.iter_mut().for_each(|pin| pin.fell = true);
-            if limit > 0 && height >= self.low + FALL {
-                self.raise(height.min(self.low + STEP), limit, now);
+            if limit > 0 && height >= self.low + FALL && now >= self.retry {
+                self.raise(height, limit, now);
             }
         }
         self.tend_pin(limit, now);
     }
 
+    /// This goes all the way at once. A pin part of the way up would have a large block that does not fit
+    /// below it go on top, and so raise the query's peak.
     fn raise(&mut self, height: usize, limit: usize, now: u64) {
         // The margin is for the holes that are too small to count.
         let cap = limit - limit / 32;
@@ -174,18 +202,26 @@ impl Keeper {
             return TOO_SMALL.add(1);
         }
         let floor = self.pin.as_ref().map_or(self.low, |pin| pin.room.start.min(self.low));
-        let mut holes = Holes::take(self.low, (height - floor).min(STEP), cap);
-        let Some(block) = holes.pin(height, cap) else {
+        let mut holes = Holes::take(self.low, (height - floor) / GRAINS, cap);
+        let (before, least) = (KEPT_BYTES.get(), holes.total + 2 * PIECE);
+        let wanted = cap.min(least + height - self.low);
+        let granted = monitor::reserve(&KEPT_BYTES, wanted as u64, limits::total() as u64) as usize;
+        if granted < wanted {
+            TOTAL_REACHED.add(1);
+            self.retry = now + GAP;
+        }
+        let Some(block) = (granted >= least).then(|| holes.pin(height, granted)).flatten() else {
+            KEPT_BYTES.set(before);
             self.peaks = Streak::NONE;
-            return TOO_SMALL.add(1);
+            return TOO_SMALL.add(u64::from(granted == wanted));
         };
         drop(holes);
         let pin = self.pin.insert(Pin {
             room: floor..block.range().start,
             block,
             limit,
-            probe: 0,
             full: false,
+            spared: 0,
             misses: 0,
             uses: Streak::NONE,
             fell: true,

@@ -4,24 +4,31 @@ use core::ffi::c_int;
 use core::{mem, ptr};
 
 use pg::{Local, sys};
-use pg_amapi_keep as keep;
 
 /// The milliseconds after which a signal that came just before the wait is repeated.
 const RETRY: u64 = 100;
 
-/// Null is a timer too, so `CREATED` says whether there is one.
 static TIMER: Local<libc::timer_t> = Local::new(ptr::null_mut());
-static CREATED: Local<bool> = Local::new(false);
+/// The timer's signal, or 0 while there is no timer.
+static SIGNAL: Local<c_int> = Local::new(0);
 static RUNNING: Local<bool> = Local::new(false);
 
 /// Has kept memory tended to in so many milliseconds.
 pub fn start(delay: u64) {
-    if !CREATED.get() {
-        let Some(timer) = create() else {
-            return keep::disable(c"this process could not make a timer");
+    if SIGNAL.get() == 0 {
+        let free = |&signal: &c_int| handler_of(signal) == Some(libc::SIG_DFL);
+        let Some(signal) = (libc::SIGRTMIN()..libc::SIGRTMAX()).rev().find(free) else {
+            return super::disable(c"every real-time signal is taken or blocked in this process");
+        };
+        let Some(timer) = create(signal) else {
+            return super::disable(c"this process could not make a timer");
         };
         TIMER.set(timer);
-        CREATED.set(true);
+        SIGNAL.set(signal);
+    } else if handler_of(SIGNAL.get()) != Some(our_handler()) {
+        // The timer would now call another's handler, end the process, or go unheard.
+        stop();
+        return super::disable(c"another extension has taken or blocked the module's signal");
     }
     RUNNING.set(true);
     set(delay);
@@ -37,7 +44,7 @@ pub fn stop() {
 }
 
 fn set(delay: u64) {
-    debug_assert!(CREATED.get());
+    debug_assert!(SIGNAL.get() != 0);
     // SAFETY: Zero is valid for the struct, and the timer is ours.
     unsafe {
         let mut time: libc::itimerspec = mem::zeroed();
@@ -47,15 +54,27 @@ fn set(delay: u64) {
     }
 }
 
-fn create() -> Option<libc::timer_t> {
+fn our_handler() -> libc::sighandler_t {
+    on_signal as extern "C" fn(c_int) as usize
+}
+
+/// What the signal would do now, or nothing if it is blocked.
+fn handler_of(signal: c_int) -> Option<libc::sighandler_t> {
+    // SAFETY: Zero is valid for the structs, and the calls only fill them in.
+    unsafe {
+        let (mut action, mut blocked): (libc::sigaction, libc::sigset_t) = mem::zeroed();
+        let is_heard = libc::sigprocmask(libc::SIG_BLOCK, ptr::null(), &mut blocked) == 0
+            && libc::sigismember(&blocked, signal) == 0
+            && libc::sigaction(signal, ptr::null(), &mut action) == 0;
+        is_heard.then_some(action.sa_sigaction)
+    }
+}
+
+fn create(signal: c_int) -> Option<libc::timer_t> {
     // SAFETY: Zero is valid for the structs, and the handler says why it is fit to be one.
     unsafe {
         let mut action: libc::sigaction = mem::zeroed();
-        let signal = (libc::SIGRTMIN()..libc::SIGRTMAX()).rev().find(|&signal| {
-            libc::sigaction(signal, ptr::null(), &mut action) == 0
-                && action.sa_sigaction == libc::SIG_DFL
-        })?;
-        action.sa_sigaction = on_signal as extern "C" fn(c_int) as usize;
+        action.sa_sigaction = our_handler();
         action.sa_flags = libc::SA_RESTART;
         libc::sigaction(signal, &action, ptr::null_mut());
 
@@ -77,7 +96,7 @@ extern "C" fn on_signal(_: c_int) {
     unsafe {
         let errno = *libc::__errno_location();
         if sys::my_wait_event_info.read_volatile() == sys::AMAPI_SHIM_CLIENT_READ {
-            keep::tend().into_iter().for_each(set);
+            super::tend().into_iter().for_each(set);
         } else if RUNNING.get() && (&raw const sys::debug_query_string).read_volatile().is_null() {
             set(RETRY);
         }

@@ -1,13 +1,12 @@
 //! glibc's main heap, through nothing but `malloc`, `free` and `sbrk(0)`.
 
-use core::ffi::{CStr, c_void};
-use core::mem::MaybeUninit;
+use core::ffi::c_void;
 use core::ops::Range;
 use core::ptr::NonNull;
 
 /// Below glibc's lowest mmap threshold, so a block of this size always comes from the heap.
 pub const PIECE: usize = 96 << 10;
-/// Too large for the thread cache, so freeing it has an effect.
+/// Too large for the thread cache, as `malloc.rs` checks, so freeing it has an effect.
 const PIN: usize = 2 << 10;
 
 /// Where the heap ends. This makes no system call.
@@ -17,50 +16,15 @@ pub fn top() -> usize {
     unsafe { libc::sbrk(0) as usize }
 }
 
-macro_rules! theirs {
-    ($($variable:literal $tunable:literal,)*) => {
-        [$([
-            (text(concat!($variable, "\0")), theirs!($variable, " in the server's environment")),
-            (text(concat!($tunable, "=\0")), theirs!($tunable, " in GLIBC_TUNABLES")),
-        ]),*]
-    };
-    ($name:literal, $place:literal) => {
-        text(concat!($name, $place, " already sets how much malloc keeps\0"))
-    };
+/// Whether malloc takes small blocks from the heap now.
+pub fn is_in_use() -> bool {
+    fits(PIN, usize::MAX)
 }
 
-/// The variables and the tunables that overrule us, each with the reason to give.
-static THEIRS: [[(&CStr, &CStr); 2]; 4] = theirs! {
-    "MALLOC_TOP_PAD_" "glibc.malloc.top_pad",
-    "MALLOC_TRIM_THRESHOLD_" "glibc.malloc.trim_threshold",
-    "MALLOC_MMAP_THRESHOLD_" "glibc.malloc.mmap_threshold",
-    "MALLOC_MMAP_MAX_" "glibc.malloc.mmap_max",
-};
-
-const fn text(with_nul: &str) -> &CStr {
-    match CStr::from_bytes_with_nul(with_nul.as_bytes()) {
-        Ok(text) => text,
-        Err(_) => panic!("not a C string"),
-    }
-}
-
-/// Why a pin cannot or should not be used in this process.
-pub fn obstacle() -> Option<&'static CStr> {
-    let tunables = getenv(c"GLIBC_TUNABLES").and_then(|value| value.to_str().ok()).unwrap_or("");
-    let overruled = THEIRS.iter().find_map(|&[(variable, by_variable), (tunable, by_tunable)]| {
-        let is_tuned =
-            || tunables.split(':').any(|item| item.as_bytes().starts_with(tunable.to_bytes()));
-        getenv(variable).map(|_| by_variable).or_else(|| is_tuned().then_some(by_tunable))
-    });
-    if library_of(c"malloc") != library_of(c"gnu_get_libc_version") {
-        Some(c"malloc is not glibc's")
-    } else if overruled.is_some() {
-        overruled
-    } else if !fits(PIN, usize::MAX) {
-        Some(c"malloc does not use the data segment, as with glibc.malloc.hugetlb=2")
-    } else {
-        None
-    }
+/// An address below the heap, and above any mapping that is.
+fn floor() -> usize {
+    // The heap follows the server's static data, unless the server was started through `ld.so`.
+    Some((&raw const pg::sys::TopMemoryContext).addr()).filter(|&data| data < top()).unwrap_or(0)
 }
 
 /// Whether malloc would now put `size` bytes in the heap, and below `height`.
@@ -85,8 +49,7 @@ impl Block {
     fn below(size: usize, height: usize) -> Option<Self> {
         // SAFETY: malloc takes any size.
         let block = Self { start: NonNull::new(unsafe { libc::malloc(size) })?, size };
-        // The heap lies just above the server's static data.
-        if ((&raw const pg::sys::TopMemoryContext).addr()..top()).contains(&block.range().start) {
+        if (floor()..top()).contains(&block.range().start) {
             return (block.range().end <= height).then_some(block);
         }
         // Freeing a large mapping would raise glibc's thresholds.
@@ -123,7 +86,6 @@ impl Drop for Block {
 pub struct Holes {
     first: Option<Block>,
     pub total: usize,
-    pub largest: usize,
 }
 
 impl Holes {
@@ -170,7 +132,6 @@ impl Holes {
 
     fn push(&mut self, block: Block) {
         self.total += block.size;
-        self.largest = self.largest.max(block.size);
         // SAFETY: The block has room for the link, and malloc has aligned it.
         unsafe { block.start.cast().write(self.first.take()) };
         self.first = Some(block);
@@ -187,24 +148,5 @@ impl Holes {
 impl Drop for Holes {
     fn drop(&mut self) {
         while self.pop().is_some() {}
-    }
-}
-
-/// The address of the shared object that defines a symbol.
-fn library_of(symbol: &CStr) -> Option<usize> {
-    let mut info = MaybeUninit::<libc::Dl_info>::uninit();
-    // SAFETY: The name ends in NUL, and dladdr fills the struct in if it succeeds.
-    unsafe {
-        let found =
-            libc::dladdr(libc::dlsym(libc::RTLD_DEFAULT, symbol.as_ptr()), info.as_mut_ptr());
-        (found != 0).then(|| info.assume_init().dli_fbase.addr())
-    }
-}
-
-fn getenv(name: &CStr) -> Option<&'static CStr> {
-    // SAFETY: glibc never frees a value, and the server does not change these variables.
-    unsafe {
-        let value = libc::getenv(name.as_ptr());
-        (!value.is_null()).then(|| CStr::from_ptr(value))
     }
 }

@@ -1,0 +1,33 @@
+# The built module, in the layout of the PostgreSQL project's RPMs. package-rpm defines the macros.
+%global pginstdir /usr/pgsql-%{pgmajorversion}
+%global debug_package %{nil}
+%global _build_id_links none
+%global __provides_exclude_from ^%{pginstdir}/lib/
+
+Name: pg_amapi_%{pgmajorversion}
+Version: %{module_version}
+Release: %{module_release}%{?dist}
+Summary: Memory reuse for PostgreSQL queries on many partitions
+License: PostgreSQL AND MIT
+Requires: postgresql%{pgmajorversion}-server >= %{oldest_minor}
+
+%description
+Queries that scan many partitions can spend most of their time in page
+faults, because the C library returns their memory to the kernel each time.
+In shared_preload_libraries, this module has a backend keep that memory
+while it is being reused.
+
+%install
+cd %{_sourcedir}
+install -D -m 755 -t %{buildroot}%{pginstdir}/lib pg_amapi.so
+install -D -m 644 -t %{buildroot}%{pginstdir}/share/extension pg_amapi.control pg_amapi--*.sql
+install -D -m 644 settings.md %{buildroot}%{pginstdir}/doc/extension/pg_amapi-settings.md
+install -D -m 644 monitoring.md %{buildroot}%{pginstdir}/doc/extension/pg_amapi-monitoring.md
+install -D -m 644 -t %{buildroot}/usr/share/licenses/%{name} LICENSE NOTICE
+
+%files
+%dir /usr/share/licenses/%{name}
+%license /usr/share/licenses/%{name}/*
+%doc %{pginstdir}/doc/extension/pg_amapi-*.md
+%{pginstdir}/lib/pg_amapi.so
+%{pginstdir}/share/extension/pg_amapi*

@@ -1,0 +1,23 @@
+# Prometheus rules for the metrics of exporter-queries.yaml.
+groups:
+  - name: pg_amapi
+    rules:
+      - alert: PgAmapiFeatureHindered
+        expr: pg_amapi_feature_hindered == 1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.feature }} is on but does nothing. pg_amapi_features says why."
+
+      - alert: PgAmapiMemoryLimitReached
+        expr: rate(pg_amapi_events_total{name=~"keep_memory.(too_small|total_reached)"}[10m]) > 0.5
+        for: 30m
+        labels: {severity: info}
+        annotations:
+          summary: "Busy backends take page faults ({{ $labels.name }}). Consider a higher limit."
+
+      - alert: PgAmapiLateLocks
+        expr: increase(pg_amapi_events_total{name="prune_early.late_locks"}[1h]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "The executor needed a partition that was pruned early. Turn prune_early off and report it."

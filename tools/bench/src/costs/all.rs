@@ -1,0 +1,38 @@
+//! What the measurements give, together.
+
+use serde::{Deserialize, Serialize};
+
+use super::{elsewhere, keeping, lookups, memory, peaks, pruning, scans, workloads};
+
+/// The part of the results that is not throughput. What was not measured is empty.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Costs {
+    pub lookups: Vec<lookups::Lookup>,
+    pub memory: Vec<memory::Memory>,
+    pub keeping: Vec<keeping::Keeping>,
+    pub peaks: Vec<peaks::Peak>,
+    pub elsewhere: Vec<elsewhere::Elsewhere>,
+    pub scans: Vec<scans::Shape>,
+    pub workloads: Vec<workloads::Cell>,
+    pub pruning: Vec<pruning::Growth>,
+}
+
+impl Costs {
+    pub fn sections(&self) -> impl Iterator<Item = (&'static str, String)> {
+        fn section<Row>(rows: &[Row], table: fn(&[Row]) -> String) -> Option<String> {
+            (!rows.is_empty()).then(|| table(rows))
+        }
+        let all = [
+            ("Lookups", section(&self.lookups, lookups::table)),
+            ("Memory", section(&self.memory, memory::table)),
+            ("Keeping memory", section(&self.keeping, keeping::table)),
+            ("Peaks", section(&self.peaks, peaks::table)),
+            ("Other workloads", section(&self.elsewhere, elsewhere::table)),
+            ("Scans", section(&self.scans, scans::table)),
+            ("Instructions", section(&self.workloads, workloads::table)),
+            ("Pruning", section(&self.pruning, pruning::table)),
+        ];
+        all.into_iter().filter_map(|(title, table)| Some((title, table?)))
+    }
+}
