@@ -8,6 +8,8 @@ use core::ptr::NonNull;
 pub const PIECE: usize = 96 << 10;
 /// Too large for the thread cache, as `malloc.rs` checks, so freeing it has an effect.
 const PIN: usize = 2 << 10;
+/// The start of a block, which our list and then malloc's own write to.
+const LINKS: usize = 32;
 
 /// Where the heap ends. This makes no system call.
 #[inline]
@@ -18,7 +20,7 @@ pub fn top() -> usize {
 
 /// Whether malloc takes small blocks from the heap now.
 pub fn is_in_use() -> bool {
-    fits(PIN, usize::MAX)
+    fits(PIN)
 }
 
 /// An address below the heap, and above any mapping that is.
@@ -27,9 +29,9 @@ fn floor() -> usize {
     Some((&raw const pg::sys::TopMemoryContext).addr()).filter(|&data| data < top()).unwrap_or(0)
 }
 
-/// Whether malloc would now put `size` bytes in the heap, and below `height`.
-pub fn fits(size: usize, height: usize) -> bool {
-    Block::below(size, height).is_some()
+/// Whether malloc would now put `size` bytes in the heap.
+pub fn fits(size: usize) -> bool {
+    Block::in_heap(size).is_some()
 }
 
 /// Memory from malloc.
@@ -46,11 +48,11 @@ pub struct Block {
 unsafe impl Send for Block {}
 
 impl Block {
-    fn below(size: usize, height: usize) -> Option<Self> {
+    fn in_heap(size: usize) -> Option<Self> {
         // SAFETY: malloc takes any size.
         let block = Self { start: NonNull::new(unsafe { libc::malloc(size) })?, size };
         if (floor()..top()).contains(&block.range().start) {
-            return (block.range().end <= height).then_some(block);
+            return Some(block);
         }
         // Freeing a large mapping would raise glibc's thresholds.
         drop(block.shrink());
@@ -91,12 +93,14 @@ pub struct Holes {
 impl Holes {
     /// Takes those below `height` in blocks of at most `size`, and stops once past `limit`.
     pub fn take(height: usize, mut size: usize, limit: usize) -> Self {
-        let mut holes = Self::default();
+        // malloc prefers the smallest hole, so one above `height` must be filled to get past it.
+        let (mut holes, mut above, top_before) = (Self::default(), Self::default(), top());
         while holes.total <= limit {
-            match Block::below(size.max(PIECE), height) {
-                Some(block) => holes.push(block),
-                None if size <= PIECE => break,
-                None => size /= 2,
+            match Block::in_heap(size.max(PIECE)) {
+                Some(block) if block.range().end <= height => holes.push(block),
+                Some(block) if top() <= top_before && above.total <= limit => above.push(block),
+                _ if size <= PIECE => break,
+                _ => size /= 2,
             }
         }
         holes
@@ -105,7 +109,7 @@ impl Holes {
     /// Grows the heap up to `height`, or until the total is `limit`, and returns a pin at its top.
     pub fn pin(&mut self, height: usize, limit: usize) -> Option<Block> {
         loop {
-            let block = Block::below(PIECE, usize::MAX).filter(|_| self.total <= limit)?;
+            let block = Block::in_heap(PIECE).filter(|_| self.total <= limit)?;
             if block.range().start >= height || self.total + PIECE > limit {
                 return Some(block.shrink());
             }
@@ -114,20 +118,24 @@ impl Holes {
     }
 
     /// Has the kernel take back the pages that lie in `range`, and returns their size.
-    pub fn discard(mut self, range: Range<usize>) -> usize {
+    pub fn discard(&self, range: Range<usize>) -> usize {
         // SAFETY: It has no preconditions.
         let page = unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as usize;
-        let mut total = 0;
-        while let Some(block) = self.pop() {
-            let start = block.range().start.max(range.start).next_multiple_of(page);
+        let discard = |block: &Block| {
+            let start = (block.range().start + LINKS).max(range.start).next_multiple_of(page);
             let size = (block.range().end.min(range.end) / page * page).saturating_sub(start);
-            // SAFETY: The pages lie within a block that we own and no longer read.
-            unsafe {
-                libc::madvise(block.start.as_ptr().with_addr(start), size, libc::MADV_DONTNEED)
-            };
-            total += size;
-        }
-        total
+            if size > 0 {
+                // SAFETY: The pages lie within a block that we own, and past its link.
+                unsafe {
+                    libc::madvise(block.start.as_ptr().with_addr(start), size, libc::MADV_DONTNEED)
+                };
+            }
+            size
+        };
+        // SAFETY: The invariant.
+        let next =
+            |block: &&Block| unsafe { block.start.cast::<Option<Block>>().as_ref().as_ref() };
+        core::iter::successors(self.first.as_ref(), next).map(discard).sum()
     }
 
     fn push(&mut self, block: Block) {

@@ -151,11 +151,14 @@ impl Keeper {
         let fell = pin.fell || heap::top() + FALL <= self.high;
         let stock_keeps = !pin.releasing && !fell && {
             let _holes = pin.holes(pin.limit);
-            heap::fits(pin.room.len() / 2, usize::MAX)
+            heap::fits(pin.room.len() / 2)
         };
         while !stock_keeps && !pin.room.is_empty() {
             let step = pin.room.end.saturating_sub(STEP).max(pin.room.start)..pin.room.end;
-            RELEASED_BYTES.add(pin.whole_holes().discard(step.clone()) as u64);
+            let holes = pin.whole_holes();
+            RELEASED_BYTES.add(holes.discard(step.clone()) as u64);
+            // Taking the holes has written to what earlier steps gave back, and a write may bring a huge page.
+            holes.discard(step.end..pin.block.range().start);
             pin.room.end = step.start;
             if !at_once && !pin.room.is_empty() {
                 (pin.releasing, pin.due) = (true, now + BETWEEN_STEPS);
@@ -210,7 +213,13 @@ impl Keeper {
             TOTAL_REACHED.add(1);
             self.retry = now + GAP;
         }
-        let Some(block) = (granted >= least).then(|| holes.pin(height, granted)).flatten() else {
+        let place = || {
+            // A new hole changes where malloc puts each block. Most blocks are only partly used, so the
+            // pages of the old layout would stay resident beside those of the new.
+            holes.discard(0..self.low);
+            holes.pin(height, granted)
+        };
+        let Some(block) = (granted >= least).then(place).flatten() else {
             KEPT_BYTES.set(before);
             self.peaks = Streak::NONE;
             return TOO_SMALL.add(u64::from(granted == wanted));

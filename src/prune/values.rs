@@ -33,7 +33,8 @@ fn lasts(value: Expression) -> Option<Lasts> {
         }
         Term::Other => false,
     };
-    if !is_computable || !(is_simple(value.base_type()) || value.base_type() == sys::ANYENUMOID) {
+    let is_allowed = |type_| is_simple(type_) || type_ == sys::ANYENUMOID;
+    if !is_computable || !is_allowed(value.base_type()) {
         return None;
     }
     let own = match term {

@@ -83,7 +83,7 @@ fn with_glibc(root: &Path, tunables: &str) -> [Server; 3] {
 }
 
 #[test]
-#[ignore = "fetches Debian's newest glibc; the part `glibc` runs it"]
+#[ignore = "fetches Debian's newest glibc; the part `surroundings` runs it"]
 fn the_newest_glibc_works_unless_it_caches_large_blocks() {
     let newest = mirror::unpacked(&Cache::open().unwrap(), "sid", "libc6").unwrap();
     let large = "glibc.malloc.tcache_max=0x100000";
@@ -101,6 +101,46 @@ fn the_newest_glibc_works_unless_it_caches_large_blocks() {
     // An older one ignores such a value.
     let old = mirror::unpacked(&Cache::open().unwrap(), "trixie", "libc6").unwrap();
     at_once(&with_glibc(&old, large)[1..], assert_keeps_and_gives_back);
+}
+
+/// Servers that read this text in the kernel's files. The machine's own limits stay as they are.
+fn with_kernel_saying(files: &[(&str, &str)]) -> [Server; 3] {
+    servers(|it| {
+        let mut script =
+            String::from("mount -t tmpfs none /sys/fs/cgroup && touch /sys/fs/cgroup/memory.max");
+        for (index, (file, text)) in files.iter().enumerate() {
+            it.write(&format!("kernel{index}"), text).unwrap();
+            script += &format!(" && mount --bind kernel{index} {file}");
+        }
+        // The server refuses to be root, even in a namespace.
+        script += " && exec unshare --map-user=1 --map-group=1 \"$@\"";
+        it.wrapper = ["unshare", "--map-root-user", "--mount", "sh", "-c", &script, "sh"]
+            .map(String::from)
+            .into();
+    })
+}
+
+#[test]
+#[ignore = "needs user namespaces; the part `surroundings` runs it"]
+fn strict_overcommit_and_a_containers_limit_are_heeded() {
+    let strict = ("/proc/sys/vm/overcommit_memory", "2\n");
+    let left = |used: &'static str| [strict, ("/proc/meminfo", used)];
+    for (files, megabytes) in [
+        (&left("CommitLimit: 9000000 kB\nCommitted_AS: 8000000 kB\n")[..], 0..=0),
+        (&left("CommitLimit: 9000000 kB\nCommitted_AS: 7000000 kB\n"), 14..=16),
+        (&[("/sys/fs/cgroup/memory.max", "335544320\n")], 18..=20),
+        (&[("/sys/fs/cgroup/memory.max", "max\n")], 37..=41),
+    ] {
+        at_once(&with_kernel_saying(files)[1..], |server| {
+            let db = &mut server.session();
+            db.run("create extension pg_amapi");
+            within(60, || {
+                (0..10).for_each(|_| db.run(LARGE));
+                megabytes.contains(&(db.counter("keep_memory.kept_bytes") >> 20))
+            });
+            assert_eq!(db.ask(KEEP).contains("less than 1 GB"), *megabytes.end() == 0);
+        });
+    }
 }
 
 #[test]

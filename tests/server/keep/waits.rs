@@ -120,10 +120,10 @@ fn nothing_is_kept_while_a_pipe_is_open_and_then_it_is_again() {
     let db = &mut server.session();
     db.run(&format!(
         "create extension pg_amapi; create table t (i int);
-         create function work() returns trigger language plpgsql as $$ begin perform ({LARGE}); return new; end $$;
+         create function work() returns trigger language plpgsql as $$ begin perform ({LARGE}); new.i = (select kept_bytes from pg_amapi_memory); return new; end $$;
          create trigger work before insert on t for each row execute function work()"
     ));
-    assert_eq!(db.counted(["keep_memory.pins"], "copy t from program 'seq 12'"), [0]);
+    db.expect("copy t from program 'seq 12'; select count(*), max(i) from t", "12|0");
     assert!(db.ask("copy t from program 'echo x'").starts_with("22P02"));
     heat(&server, db, LARGE);
     let regular = "copy t to program 'cat > ../rows'";

@@ -4,7 +4,7 @@ use std::process::Command;
 
 use anyhow::{Result, bail};
 
-use crate::cache::Cache;
+use crate::cache::{Cache, lock};
 use crate::process::Run;
 
 /// Debian's packages for building PostgreSQL and the library.
@@ -61,6 +61,8 @@ pub fn require(cache: &Cache, packages: &[&str]) -> Result<()> {
         command.args(["DEBIAN_FRONTEND=noninteractive", "apt-get"]);
         command
     };
+    // apt fails if another run of ours is using it.
+    let _lock = lock(&cache.dir("logs")?)?;
     let log = cache.log("apt")?;
     log.step("updating the package lists", apt_get().arg("update"))?;
     log.step(

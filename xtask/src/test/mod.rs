@@ -5,6 +5,7 @@ mod conda;
 mod debian;
 mod images;
 mod packager;
+mod parts;
 mod pruned;
 mod regress;
 mod released;
@@ -16,7 +17,7 @@ use std::process::Command;
 use std::time::Instant;
 
 use anyhow::{Context, Result};
-use clap::ValueEnum;
+use parts::Part;
 use tempfile::TempDir;
 use testbed::build::{Builder, Recipe, System};
 use testbed::cache::Cache;
@@ -57,7 +58,7 @@ const HARDENED: &[&str] = &[
 /// Which tests to run.
 #[derive(clap::Args)]
 pub struct Options {
-    /// Run every part, not only the quick one
+    /// Run every part but arm64 and containers, not only the quick one
     #[arg(long)]
     full: bool,
     /// Run only this part; may be repeated
@@ -71,56 +72,11 @@ pub struct Options {
     filters: Vec<String>,
 }
 
-#[derive(Clone, Copy, Debug, ValueEnum)]
-enum Part {
-    /// Unit, loom and in-server tests, and PostgreSQL's `make check`
-    Quick,
-    /// The tests of lazy scans, planning and pruning, with assertions
-    Scans,
-    /// The random tests, at ten times the length and with a new seed
-    Long,
-    /// The first two patches alone: conformance and `make check`
-    Core,
-    /// Each other beginning of the series, and the series without each patch
-    Prefixes,
-    /// Each earlier release's module and patches, with this release; needs git's history
-    Released,
-    /// conda-forge's pgvector, and the module in its PostgreSQL 15 to 18; needs micromamba
-    Conda,
-    /// pgaudit, from Debian's source package
-    Audit,
-    /// A packager's offline build from the source tarball, and the way back
-    Dist,
-    /// The library and the module with the oldest supported Rust; needs micromamba
-    OldRust,
-    /// The Debian package, installed in Debian's server, and the RPM; needs root or sudo
-    Package,
-    /// The queries and alerts, with Debian's postgres_exporter and promtool
-    Exporter,
-    /// Keeping memory on Debian's newest glibc
-    Glibc,
-    /// The in-server tests with assertions
-    Checked,
-    /// The same under Valgrind
-    Valgrind,
-    /// PostgreSQL's regression and isolation suites with `prune_early` on, with assertions
-    Pruned,
-    /// `make check-world` with assertions and TAP tests
-    World,
-    /// meson and clang
-    Meson,
-    /// A VPATH build with LLVM, with JIT on
-    Llvm,
-    /// LTO and hardening flags
-    Hardened,
-    /// A cross build for arm64, under qemu; needs micromamba
-    Arm64,
-    /// The container images, on a base from debootstrap; needs root or sudo
-    Containers,
-}
-
 /// Runs the chosen parts, and stops at the first failure.
 pub fn command(cache: &Cache, options: &Options) -> Result<()> {
+    if options.full {
+        return parts::full(cache, options.source.as_deref());
+    }
     let suite = Suite { cache, source: options.source.clone(), scratch: public_scratch()? };
     if !options.filters.is_empty() {
         return suite
@@ -129,7 +85,6 @@ pub fn command(cache: &Cache, options: &Options) -> Result<()> {
             .show();
     }
     let parts = match &options.only[..] {
-        [] if options.full => Part::value_variants(),
         [] => &[Part::Quick],
         only => only,
     };
@@ -211,7 +166,9 @@ impl Suite<'_> {
             Part::Exporter => {
                 self.server_tests(&plain()?)?.args(["--ignored", "exporter::"]).show()
             }
-            Part::Glibc => self.server_tests(&plain()?)?.args(["--ignored", "newest_glibc"]).show(),
+            Part::Surroundings => {
+                self.server_tests(&plain()?)?.args(["--ignored", "surroundings::"]).show()
+            }
             Part::OldRust => self.old_rust(&plain()?),
             Part::Package => self
                 .server_tests(&plain()?)?

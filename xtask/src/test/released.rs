@@ -90,7 +90,16 @@ impl Suite<'_> {
         let test = |prefix: &Path, filters: &[&str]| -> Result<Command> {
             let mut tests = self.cargo_test(builder, prefix)?;
             tests.env("TEST_RELEASED_MODULE", &old_module).args(["--test", "server", "--"]);
-            tests.args(["--include-ignored", "--skip", "discarded", "released::"]).args(filters);
+            tests
+                .args([
+                    "--include-ignored",
+                    "--skip",
+                    "discarded",
+                    "--skip",
+                    "exporter",
+                    "released::",
+                ])
+                .args(filters);
             tests.env("TEST_RELEASE", release.version);
             Ok(tests)
         };
