@@ -11,15 +11,21 @@ use testbed::process::Run;
 /// Tests that need the same builds and tools.
 #[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
 pub enum Part {
+    /// The first two patches alone: conformance and `make check`
+    Core,
+    /// The Debian package, installed in Debian's server, and the RPM; needs root or sudo
+    Package,
+    /// The queries and alerts, with Debian's postgres_exporter and promtool
+    Exporter,
+    /// Keeping memory on Debian's newest glibc, and under made-up limits; needs user namespaces
+    Surroundings,
     /// Unit, loom and in-server tests, and PostgreSQL's `make check`
     Quick,
     /// The tests of lazy scans, planning and pruning, with assertions
     Scans,
     /// The random tests, at ten times the length and with a new seed
     Long,
-    /// The first two patches alone: conformance and `make check`
-    Core,
-    /// Each other beginning of the series, and the series without each patch
+    /// Each beginning of the series but the core, and the series without each patch
     Prefixes,
     /// Each earlier release's module and patches, with this release; needs git's history
     Released,
@@ -31,12 +37,6 @@ pub enum Part {
     Dist,
     /// The library and the module with the oldest supported Rust; needs micromamba
     OldRust,
-    /// The Debian package, installed in Debian's server, and the RPM; needs root or sudo
-    Package,
-    /// The queries and alerts, with Debian's postgres_exporter and promtool
-    Exporter,
-    /// Keeping memory on Debian's newest glibc, and under made-up limits; needs user namespaces
-    Surroundings,
     /// The in-server tests with assertions
     Checked,
     /// The same under Valgrind
