@@ -23,6 +23,8 @@ const WATCHED: u64 = 4000;
 const GRAINS: usize = 64;
 /// A probe that fails costs system calls, so watching ends after this many in a row.
 const MISSES: u8 = 32;
+/// A stream of small queries is probed only so often in each tick of the clock.
+const PROBES: u8 = 6;
 
 /// The last three values that came in quick succession.
 struct Streak([usize; 3], u64);
@@ -46,8 +48,8 @@ struct Pin {
     limit: usize,
     /// Whether half of the memory is taken. A query uses it if that is so during it, and not before.
     full: bool,
-    /// When a query was last seen not to use it.
-    spared: u64,
+    /// When it was last found not to be, and how often in that tick of the clock.
+    spared: (u64, u8),
     misses: u8,
     uses: Streak,
     /// Whether the heap fell since the memory was last used, so that stock's is at its lowest.
@@ -120,13 +122,13 @@ impl Keeper {
         self.high = self.high.max(heap::top()).max(mapped);
         if let Some(pin) = &mut self.pin {
             pin.suspect |= kept + size > pin.limit;
-            // A stream of small queries is probed only once in each tick of the clock.
             let now = now();
-            if !pin.full && pin.is_watching(now) && pin.spared != now {
+            let probes = if pin.spared.0 == now { pin.spared.1 } else { 0 };
+            if !pin.full && pin.is_watching(now) && probes < PROBES {
                 if pin.is_half_taken() {
                     (pin.full, pin.fell) = (true, false);
                 } else {
-                    pin.spared = now;
+                    pin.spared = (now, probes + 1);
                 }
             }
         }
@@ -222,7 +224,7 @@ impl Keeper {
         let Some(block) = (granted >= least).then(place).flatten() else {
             KEPT_BYTES.set(before);
             self.peaks = Streak::NONE;
-            return TOO_SMALL.add(u64::from(granted == wanted));
+            return TOO_SMALL.add(u64::from(least > cap));
         };
         drop(holes);
         let pin = self.pin.insert(Pin {
@@ -230,7 +232,7 @@ impl Keeper {
             block,
             limit,
             full: false,
-            spared: 0,
+            spared: (0, 0),
             misses: 0,
             uses: Streak::NONE,
             fell: true,

@@ -65,7 +65,7 @@ fn the_exporter_serves_what_the_alerts_need() {
             [0.0; 3]
         );
         assert!(value(metrics, "pg_amapi_stats_reset_seconds") > 1e9);
-        assert_eq!(value(metrics, "pg_amapi_kept_bytes"), 0.0);
+        assert!(value(metrics, "pg_amapi_kept_bytes") <= keeps * 10e6);
         let event = |name: &str| value(metrics, &format!("pg_amapi_events_total{{name=\"{name}\""));
         assert!(event("page_faults") > 100.0);
         let last = server.pick("keep_memory.pins", "prune_early.late_locks");

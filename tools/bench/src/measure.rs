@@ -14,12 +14,10 @@ use crate::mode::Mode;
 use crate::results::{Cell, Comparison, Results, Runs, Server};
 use crate::setup;
 use crate::stats::Ratio;
-use crate::workload::{self, Workload};
+use crate::workload::{self, WARM_UP, Workload};
 
 /// The seconds of idling after which a backend's memory is read.
 pub const IDLE_SECONDS: u32 = 15;
-/// A connection fills its caches and settles on its plans within this many transactions.
-pub const WARM_UP: u32 = 8;
 const TURN: Duration = Duration::from_millis(100);
 const TURNS_A_SECOND: usize = 10;
 /// The warm-up of a cell ends after this many turns for each second of a round, done or not.

@@ -1,10 +1,10 @@
 //! What the figures mean, in plain words.
 
 use crate::contender::{PATCHED, PRUNING, STOCK, TUNED};
-use crate::measure::WARM_UP;
 use crate::results::{Cell, Results};
 use crate::stats::{Ratio, median};
 use crate::table::escape;
+use crate::workload::WARM_UP;
 
 /// Fewer faults than this cost a transaction under a tenth of a millisecond.
 const CLIFF_FAULTS: f64 = 20.0;

@@ -15,6 +15,9 @@ use crate::{setup, today};
 /// The reference workload's query. It matches no row, so its time is all per-partition overhead.
 pub const REFERENCE_QUERY: &str = "select count(*) from pgbench_accounts where bid = 0";
 
+/// A connection fills its caches and settles on its plans within this many transactions.
+pub const WARM_UP: u32 = 8;
+
 /// The standing suite: directories of `benches/workloads`, and how each is run.
 const SUITE: [(&str, &[Mode]); 17] = [
     ("by-id", &Mode::ALL),

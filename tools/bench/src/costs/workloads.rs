@@ -9,7 +9,6 @@ use testbed::process::Run;
 
 use super::callgrind::{self, MARK};
 use crate::contender::{Contender, PATCHED, STOCK};
-use crate::measure;
 use crate::meter::Meter;
 use crate::mode::Mode;
 use crate::workload::{self, Workload};
@@ -90,11 +89,11 @@ pub fn count(
 ) -> Result<u64> {
     let ending = format!(
         "\n;\n\\set done :done + 1\n\\if :done = {0} or :done = {0} + {RUNS}\n{MARK};\n\\endif\n",
-        measure::WARM_UP
+        workload::WARM_UP
     );
     let mut pgbench = Meter { cluster, tools: &cluster.prefix }.command();
     pgbench.args(scripts(&ending)?).args(["--protocol", mode.name()]);
     pgbench.args(["--define=done=0", "--random-seed=1", "--transactions"]);
-    pgbench.arg((measure::WARM_UP + RUNS).to_string()).read()?;
+    pgbench.arg((workload::WARM_UP + RUNS).to_string()).read()?;
     Ok(callgrind::take_between_marks(cluster)? / u64::from(RUNS))
 }
