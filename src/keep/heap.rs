@@ -93,17 +93,28 @@ pub struct Holes {
 impl Holes {
     /// Takes those below `height` in blocks of at most `size`, and stops once past `limit`.
     pub fn take(height: usize, mut size: usize, limit: usize) -> Self {
+        let mut holes = Self::default();
+        loop {
+            holes.take_blocks(height, size.max(PIECE), limit);
+            if size <= PIECE || holes.total > limit {
+                return holes;
+            }
+            size /= 2;
+        }
+    }
+
+    fn take_blocks(&mut self, height: usize, size: usize, limit: usize) {
         // malloc prefers the smallest hole, so one above `height` must be filled to get past it.
-        let (mut holes, mut above, top_before) = (Self::default(), Self::default(), top());
-        while holes.total <= limit {
-            match Block::in_heap(size.max(PIECE)) {
-                Some(block) if block.range().end <= height => holes.push(block),
-                Some(block) if top() <= top_before && above.total <= limit => above.push(block),
-                _ if size <= PIECE => break,
-                _ => size /= 2,
+        let mut above = Self::default();
+        while self.total <= limit && above.total <= limit {
+            let top = top();
+            match Block::in_heap(size) {
+                Some(block) if block.range().end <= height => self.push(block),
+                Some(block) if block.range().end + size + 2 * LINKS <= top => above.push(block),
+                // The top of the heap is malloc's last resort, and one more block would grow it.
+                _ => break,
             }
         }
-        holes
     }
 
     /// Grows the heap up to `height`, or until the total is `limit`, and returns a pin at its top.

@@ -57,6 +57,7 @@ impl Suite<'_> {
         cross(table.current_dir(project_dir()).args([
             "test",
             "--locked",
+            "--tests",
             "--package=pg_amapi_table",
         ]));
         table.show()?;
