@@ -131,7 +131,6 @@ fn nothing_retunes_malloc_or_walks_its_heap() {
 fn the_module_serves_client_backends_only() {
     let [_, patched, module] = servers(|_| {});
     let refused = "f|without the patch, only client backends keep memory";
-    let refused = if KEEPING.starts_with('t') { refused } else { KEEPING };
     for (server, elsewhere) in [(patched, KEEPING), (module, refused)] {
         let db = &mut server.session();
         db.run("create extension pg_amapi; alter function pg_amapi_features parallel safe");
