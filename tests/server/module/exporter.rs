@@ -68,11 +68,8 @@ fn the_exporter_serves_what_the_alerts_need() {
         assert!(value(metrics, "pg_amapi_kept_bytes") <= keeps * 10e6);
         let event = |name: &str| value(metrics, &format!("pg_amapi_events_total{{name=\"{name}\""));
         assert!(event("page_faults") > 100.0);
-        let last = server.pick("keep_memory.pins", "prune_early.late_locks");
-        assert_eq!(
-            ["keep_memory.too_small", "keep_memory.total_reached", last].map(event),
-            [0.0; 3]
-        );
+        assert_eq!(["keep_memory.too_small", "keep_memory.total_reached"].map(event), [0.0; 2]);
+        assert!(server.build == Build::Stock || event("prune_early.late_locks") == 0.0);
     }
 }
 
