@@ -43,9 +43,9 @@ pub fn before_opening(path: &CStr) {
 }
 
 pub fn before_sleeping(time: Duration) {
-    // An extension's own thread may sleep too.
+    // An extension's own thread may sleep too. glibc has had a wrapper for this call only since 2.30.
     // SAFETY: The call has no preconditions, and the variable is set before there can be a thread.
-    if unsafe { libc::gettid() != sys::MyProcPid } {
+    if unsafe { libc::syscall(libc::SYS_gettid) != sys::MyProcPid.into() } {
         return;
     }
     if time >= LONG {

@@ -77,6 +77,9 @@ impl Suite<'_> {
             ]);
             log.step(&format!("building the image {image}"), &mut build)?;
         }
-        self.server_tests(&builder()?)?.args(["--ignored", "containers::"]).show()
+        // These tests start none of our builds, but compiling them needs a server's headers.
+        let builder = builder()?;
+        let mut tests = self.cargo_test(&builder, &builder.stock()?)?;
+        tests.args(["--test", "server", "--", "--ignored", "containers::"]).show()
     }
 }
