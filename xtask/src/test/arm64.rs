@@ -26,6 +26,8 @@ const FLAGS: &[&str] = &[
     "--without-zlib",
     "--without-zstd",
     "CFLAGS=-O0",
+    // configure tries this flag by running a program, and so leaves it out of a cross build.
+    "LDFLAGS_EX_BE=-Wl,--export-dynamic",
 ];
 /// Conformance, and a file for each feature that compares the server's `char`s or reads its structs.
 const TESTS: &[&str] = &[
