@@ -36,7 +36,7 @@ impl Suite<'_> {
             let mirror =
                 mirror::all()?.into_iter().find(is_debians).context("apt has no Debian mirror")?;
             let script = "debootstrap --variant=minbase trixie root \"$0\" && rm root/var/cache/apt/archives/*.deb \
-                          && tar -C root -cf base.tar .; made=$?; rm -rf root; exit $made";
+                          && tar -C root -cf base.tar .; made=$?; rm -rf --one-file-system root; exit $made";
             let mut debootstrap = packages::as_root();
             log.step(
                 "making a base image",
