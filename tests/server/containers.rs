@@ -29,7 +29,7 @@ struct Container(String);
 impl Container {
     fn start(image: &str, options: &[&str], command: &[&str]) -> Self {
         let mut run = podman();
-        run.args(["run", "--detach", "--network=none", "--cgroups=disabled", "--pull=never"]);
+        run.args(["run", "--detach", "--network=none", "--pull=never"]);
         Self(run.args(options).arg(image).args(command).read().unwrap())
     }
 

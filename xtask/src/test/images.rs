@@ -28,7 +28,7 @@ CMD ["postgres"]
 
 impl Suite<'_> {
     pub fn containers(&self, builder: impl FnOnce() -> Result<Builder>) -> Result<()> {
-        packages::require(self.cache, &["buildah", "crun", "debootstrap", "podman"])?;
+        packages::require(self.cache, &["buildah", "debootstrap", "podman", "runc"])?;
         let log = self.cache.log("containers")?;
         let scratch = tempfile::tempdir()?;
         if podman(self.cache)?.args(["image", "exists", "localhost/base"]).read().is_err() {
