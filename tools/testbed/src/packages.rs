@@ -58,7 +58,8 @@ pub fn require(cache: &Cache, packages: &[&str]) -> Result<()> {
     }
     let apt_get = || {
         let mut command = as_root();
-        command.args(["DEBIAN_FRONTEND=noninteractive", "apt-get"]);
+        // A new machine is often busy with upgrades of its own.
+        command.args(["DEBIAN_FRONTEND=noninteractive", "apt-get", "-oDPkg::Lock::Timeout=600"]);
         command
     };
     // apt fails if another run of ours is using it.
