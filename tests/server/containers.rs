@@ -30,6 +30,8 @@ impl Container {
     fn start(image: &str, options: &[&str], command: &[&str]) -> Self {
         let mut run = podman();
         run.args(["run", "--detach", "--network=none", "--pull=never"]);
+        // podman's defaults are more than some hosts allow.
+        run.args(["--ulimit=nofile=1024", "--ulimit=nproc=1024"]);
         Self(run.args(options).arg(image).args(command).read().unwrap())
     }
 
