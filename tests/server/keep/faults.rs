@@ -1,5 +1,7 @@
 //! `pg_amapi.keep_memory` keeps queries off the allocator's cliff. These count page faults.
 
+use std::time::{Duration, Instant};
+
 use bench::workload::{REFERENCE_QUERY, load_reference};
 use testbed::cluster::Cluster;
 use testbed::kernel;
@@ -16,11 +18,26 @@ fn servers() -> [Server; 3] {
 }
 
 /// Faults for each `run`, once they have settled. The layout within kept memory takes a while to.
-fn settled(db: &mut Session, runs: u32, run: impl Fn(&mut Session)) -> f64 {
+fn settled(db: &mut Session, runs: u32, mut run: impl FnMut(&mut Session)) -> f64 {
     (0..if runs > 3 { 50 } else { 8 }).for_each(|_| run(db));
     let before = db.faults();
     (0..runs).for_each(|_| run(db));
     (db.faults() - before) as f64 / f64::from(runs)
+}
+
+/// Memory is kept only for queries at most a second apart. So faults above `bound` are counted
+/// again if the machine was too busy for that.
+fn settled_at_pace(db: &mut Session, runs: u32, bound: f64, run: impl Fn(&mut Session)) -> f64 {
+    let mut faults = 0.0;
+    within(600, || {
+        let (mut last, mut longest) = (Instant::now(), Duration::ZERO);
+        faults = settled(db, runs, |db| {
+            run(db);
+            longest = longest.max(std::mem::replace(&mut last, Instant::now()).elapsed());
+        });
+        faults <= bound || longest < Duration::from_millis(900)
+    });
+    faults
 }
 
 /// Asserts the bound for what `run` does, and returns stock's faults.
@@ -30,16 +47,18 @@ fn assert_off_the_cliff(
     runs: u32,
     run: impl Fn(&mut Session),
 ) -> f64 {
-    let faults = servers.iter().map(|server| {
-        let db = &mut server.session();
+    let session = |server: &Server| {
+        let mut db = server.session();
         db.run(setup);
-        settled(db, if server.has_our_code() { runs } else { 3 }, &run)
-    });
-    let faults: Vec<_> = faults.collect();
-    println!("{faults:.1?} {setup}");
-    let bound = f64::max(2.0, faults[0] / 100.0);
-    assert!(faults[1..].iter().all(|&ours| ours <= bound), "{setup}: {faults:?}");
-    faults[0]
+        db
+    };
+    let stock = settled(&mut session(&servers[0]), 3, &run);
+    let bound = f64::max(2.0, stock / 100.0);
+    for (index, server) in servers.iter().enumerate().skip(1) {
+        let ours = settled_at_pace(&mut session(server), runs, bound, &run);
+        assert!(ours <= bound, "{setup}: {ours} on server {index}, and {stock} on stock");
+    }
+    stock
 }
 
 fn assert_index_shapes(partitions: u32, shapes: &[(&str, &str)]) {
@@ -118,7 +137,7 @@ fn other_kinds_of_memory() {
         "select max(n) from (select count(s) over () n from t) windowed",
         "with c as materialized (select * from t) select count(*) from c",
         // One block above 32 MB, which glibc never keeps by itself, and gone before the query ends.
-        "select length(repeat(s, 400000)) from t where i < 3",
+        "select octet_length(repeat(s, 400000)) from t where i < 3",
     ]
     // The module sees nothing that is freed before the end of a query.
     .map(|sql| assert_off_the_cliff(&servers[..2], &format!("-- {sql}"), 20, |db| db.run(sql)));

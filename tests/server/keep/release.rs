@@ -113,10 +113,15 @@ fn a_busy_backend_keeps_only_what_it_reuses() {
 fn much_memory_goes_back_in_small_steps() {
     at_once(&servers(|_| {})[1..], |server| {
         let db = &mut server.session();
-        heat(server, db, "select scatter(100000)");
-        let before = wakeups(db);
-        shrinks_to(db.pid, 6000);
-        assert!((6..30).contains(&(wakeups(db) - before)), "{}", wakeups(db) - before);
+        // On a busy machine, a backend may be preempted for the whole pause between two steps.
+        within(120, || {
+            heat(server, db, "select scatter(100000)");
+            let before = wakeups(db);
+            shrinks_to(db.pid, 6000);
+            let steps = wakeups(db) - before;
+            assert!(steps < 30, "{steps}");
+            steps >= 6
+        });
     });
 }
 
