@@ -110,6 +110,7 @@ fn each_prefix_applies_once_and_comes_out_again() {
 }
 
 #[test]
+#[cfg_attr(feature = "test-assertions", ignore = "takes minutes, and starts no server")]
 fn any_later_patches_can_be_left_out() {
     let (tree, all) = (Tree::new(), series::all().unwrap());
     let stock = tree.digest();
