@@ -6,7 +6,7 @@ use crate::harness::{Server, Session, within};
 /// The first grows one block, the second has small ones and then a large one, and the third only small ones.
 const STATEMENTS: [&str; 3] = [
     "select cardinality(array_agg(repeat('x', 100) || g)) from (select generate_series(1, 100000) g) x",
-    "do $$ begin for n in 1..6 loop perform scatter(20000); end loop; perform length(repeat('x', 40000000 + random(0, 0))); end $$",
+    "do $$ begin for n in 1..6 loop perform scatter(20000); end loop; perform octet_length(repeat(repeat('x', 100), 400000 + random(0, 0))); end $$",
     "select scatter(30000)",
 ];
 

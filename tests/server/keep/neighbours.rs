@@ -64,7 +64,7 @@ fn another_allocator_or_tuning_is_left_alone_and_named() {
         let kb = at_once(&servers(|it| it.env.push((name.into(), value.into()))), |server| {
             let db = &mut server.session();
             (0..10).for_each(|_| db.run(SMALL));
-            db.run("select length(repeat('x', i)) from (values (100000000), (1)) v(i)");
+            db.run("select octet_length(repeat(repeat('x', 100), i)) from (values (1000000), (1)) v(i)");
             let faults = db.steady_faults(SMALL, 5);
             if server.has_our_code() {
                 db.run("create extension pg_amapi");
