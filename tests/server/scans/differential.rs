@@ -41,8 +41,10 @@ fn observe([db, other]: &mut [Session; 2], case: &Case) -> [String; 6] {
     let plan = explain(db, case, "verbose");
     if case.parallel {
         // Two runs of such a plan differ on stock too, even in which row raises an error first.
-        // So they mark different index entries as dead, which later statements' counts would show.
+        // So they mark different index entries as dead, and the leader caches the metapages of
+        // different indexes. Later statements' counts would show both.
         db.run("vacuum (index_cleanup on, truncate off) t");
+        db.run("update pg_class set relam = relam where relname ~ '^t[0-9]' and relkind = 'i'");
         let mut rows: Vec<_> =
             answer.lines().map(|row| if is_about_data(row) { "22000: " } else { row }).collect();
         rows.sort();
