@@ -8,8 +8,9 @@ use std::time::{Duration, Instant};
 use postgres::{Client, SimpleQueryMessage};
 use testbed::build::{Builder, Recipe};
 use testbed::cache::Cache;
-use testbed::cluster::{Cluster, hand_over};
+use testbed::cluster::Cluster;
 use testbed::process::Run;
+use testbed::user::hand_over;
 use testbed::{c_module, kernel};
 
 /// The test modules, compiled once against stock's headers.

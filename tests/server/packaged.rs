@@ -5,9 +5,10 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::process::Command;
 
-use testbed::cluster::{Cluster, hand_over};
+use testbed::cluster::Cluster;
 use testbed::module;
 use testbed::process::Run;
+use testbed::user::hand_over;
 
 use crate::harness::{Build, Session, given, preload};
 

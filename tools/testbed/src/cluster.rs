@@ -10,11 +10,13 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 use nix::sys::prctl::set_pdeathsig;
 use nix::sys::signal::{Signal, kill};
-use nix::unistd::{Pid, User, geteuid};
+use nix::unistd::Pid;
 use postgres::{Client, NoTls};
 use tempfile::TempDir;
 
-use crate::process::{Run, pause, tail_of};
+use crate::initdb::new_data;
+use crate::process::{pause, tail_of};
+use crate::user::{clean_env, hand_over, unprivileged};
 
 /// Long enough for Valgrind.
 const START_TIMEOUT: Duration = Duration::from_secs(180);
@@ -36,7 +38,7 @@ pub struct Cluster {
 }
 
 impl Cluster {
-    /// Runs initdb. The server is not started.
+    /// Makes the data directory. The server is not started.
     pub fn new(prefix: &Path) -> Result<Self> {
         let dir = tempfile::Builder::new().prefix("pg_amapi").tempdir()?;
         hand_over(dir.path())?;
@@ -49,29 +51,8 @@ impl Cluster {
             server: None,
             dir,
         };
-        cluster.initdb()?;
+        new_data(prefix, cluster.dir())?;
         Ok(cluster)
-    }
-
-    fn initdb(&self) -> Result<()> {
-        let mut initdb = Command::new(self.prefix.join("bin/initdb"));
-        initdb.args([
-            "--no-sync",
-            "--no-locale",
-            "--encoding=UTF8",
-            "--auth=trust",
-            "--username=postgres",
-        ]);
-        unprivileged(clean_env(initdb.arg("data")), self.dir())?.read().map(drop).with_context(
-            || {
-                let user = if geteuid().is_root() {
-                    " as the user nobody, who must be able to read it"
-                } else {
-                    ""
-                };
-                format!("could not make a cluster with {}{user}", self.prefix.display())
-            },
-        )
     }
 
     /// Gives a setting its value for the next start. A list of libraries or of places to find them
@@ -96,7 +77,7 @@ impl Cluster {
         if self.server.is_some() {
             self.crash();
             fs::remove_dir_all(self.dir().join("data"))?;
-            self.initdb()?;
+            new_data(&self.prefix, self.dir())?;
             self.database = "postgres".into();
         }
         self.start()
@@ -213,49 +194,4 @@ impl Drop for Cluster {
     fn drop(&mut self) {
         self.crash();
     }
-}
-
-/// Removes what would aim a program elsewhere, tune its malloc or translate its output.
-pub fn clean_env(command: &mut Command) -> &mut Command {
-    for (name, _) in std::env::vars_os() {
-        if ["PG", "MALLOC_", "GLIBC_TUNABLES"]
-            .iter()
-            .any(|start| name.to_string_lossy().starts_with(start))
-        {
-            command.env_remove(name);
-        }
-    }
-    command.env("LC_ALL", "C")
-}
-
-/// The user that runs servers in root's place, since they refuse to run as root.
-fn stand_in() -> Result<Option<User>> {
-    if !geteuid().is_root() {
-        return Ok(None);
-    }
-    User::from_name("nobody")?.context("there is no user nobody to run the server as").map(Some)
-}
-
-/// Has `command` run in `home`, and not as root.
-pub fn unprivileged<'a>(command: &'a mut Command, home: &Path) -> Result<&'a mut Command> {
-    if let Some(user) = stand_in()? {
-        command
-            .uid(user.uid.as_raw())
-            .gid(user.gid.as_raw())
-            .env("USER", &user.name)
-            .env("LOGNAME", &user.name);
-    }
-    Ok(command.current_dir(home).env("HOME", home))
-}
-
-/// Gives a scratch directory to the user of [`unprivileged`].
-pub fn hand_over(dir: &Path) -> Result<()> {
-    if let Some(user) = stand_in()? {
-        Command::new("chown")
-            .arg("-hR")
-            .arg(format!("{}:{}", user.uid, user.gid))
-            .arg(dir)
-            .read()?;
-    }
-    Ok(())
 }

@@ -6,6 +6,7 @@ pub mod build;
 pub mod c_module;
 pub mod cache;
 pub mod cluster;
+mod initdb;
 pub mod kernel;
 mod libraries;
 pub mod mirror;
@@ -17,6 +18,7 @@ pub mod process;
 pub mod prune;
 pub mod series;
 pub mod source;
+pub mod user;
 
 /// The top of the checkout.
 pub fn project_dir() -> &'static Path {

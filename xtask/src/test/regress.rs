@@ -6,10 +6,10 @@ use std::process::Command;
 use anyhow::{Result, ensure};
 use tempfile::TempDir;
 use testbed::build::{Builder, RELOCATABLE};
-use testbed::cluster::{clean_env, hand_over, unprivileged};
 use testbed::process::{Run, copy_tree, make};
 use testbed::project_dir;
 use testbed::series::Selection;
+use testbed::user::{clean_env, hand_over, unprivileged};
 
 use super::{Suite, public_scratch};
 
