@@ -6,7 +6,7 @@ use bench::workload::{REFERENCE_QUERY, load_reference};
 use testbed::cluster::Cluster;
 use testbed::kernel;
 
-use super::{SMALL, shrinks_to, sort};
+use super::{SMALL, heat, shrinks_to, sort};
 use crate::harness::{Build, Server, Session, within};
 
 fn servers() -> [Server; 3] {
@@ -134,14 +134,18 @@ fn other_kinds_of_memory() {
         SORT,
         "select max(b.s) from t a join t b on a.i + 1 = b.i - 1",
         "select count(*) from (select from t group by i, s) groups",
-        "select max(n) from (select count(s) over () n from t) windowed",
         "with c as materialized (select * from t) select count(*) from c",
         // One block above 32 MB, which glibc never keeps by itself, and gone before the query ends.
         "select octet_length(repeat(s, 400000)) from t where i < 3",
     ]
     // The module sees nothing that is freed before the end of a query.
     .map(|sql| assert_off_the_cliff(&servers[..2], &format!("-- {sql}"), 20, |db| db.run(sql)));
-    assert!(on_stock[0] > 1000.0 && on_stock[5] > 1000.0, "stock has no cliff");
+    assert!(on_stock[0] > 1000.0 && on_stock[4] > 1000.0, "stock has no cliff");
+
+    // This frees its rows one by one, so its use of kept memory is not seen, and each lease ends.
+    let windowed = "select max(n) from (select count(s) over () n from t) windowed";
+    assert!(servers[0].session().steady_faults(windowed, 2) > 1000.0);
+    heat(&servers[1], &mut servers[1].session(), windowed);
 
     let hoard = include_str!("../../../benches/workloads/big-array/setup.sql");
     let hoard = hoard.replace("vacuum analyze;", "");
