@@ -22,6 +22,7 @@ create function starve(first oid, last oid, with_pfree bool) returns void as 'st
 create function scatter(kb int) returns void as 'neighbour' language c;
 create function run_threads() returns void as 'neighbour' language c;
 create function look_up_in_thread() returns void as 'neighbour' language c;
+create function free_top() returns int8 as 'neighbour' language c;
 create function take_every_timeout() returns void as 'neighbour' language c;
 create function plain_sleep(int) returns int as 'neighbour' language c;
 create function nap(milliseconds int) returns void as 'neighbour' language c;

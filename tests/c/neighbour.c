@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include <malloc.h>
 #include <pthread.h>
 #include <signal.h>
 #include <sys/resource.h>
@@ -75,6 +76,14 @@ look_up_in_thread(PG_FUNCTION_ARGS)
 		elog(FATAL, "could not make a thread");
 	pthread_join(thread, NULL);
 	PG_RETURN_VOID();
+}
+
+/* The kB that are free at the top of the heap, which glibc keeps by its own rules */
+PG_FUNCTION_INFO_V1(free_top);
+Datum
+free_top(PG_FUNCTION_ARGS)
+{
+	PG_RETURN_INT64(mallinfo2().keepcost / 1024);
 }
 
 /* Leaves this many kB to the end of the query, in blocks of their own */

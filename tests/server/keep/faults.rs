@@ -6,7 +6,7 @@ use bench::workload::{REFERENCE_QUERY, load_reference};
 use testbed::cluster::Cluster;
 use testbed::kernel;
 
-use super::{SMALL, heat, shrinks_to, sort};
+use super::{PACE, SMALL, heat, shrinks_to, sort};
 use crate::harness::{Build, Server, Session, within};
 
 fn servers() -> [Server; 3] {
@@ -35,7 +35,7 @@ fn settled_at_pace(db: &mut Session, runs: u32, bound: f64, run: impl Fn(&mut Se
             run(db);
             longest = longest.max(std::mem::replace(&mut last, Instant::now()).elapsed());
         });
-        faults <= bound || longest < Duration::from_millis(900)
+        faults <= bound || longest < PACE
     });
     faults
 }

@@ -10,7 +10,7 @@ fn mixed_work_never_keeps_more_than_the_setting() {
     let servers = servers(|_| {});
     servers[1..].iter().for_each(|server| server.session().run("create extension pg_amapi"));
     let mut sessions = servers.each_ref().map(|server| server.session());
-    let (mut limit_kb, mut stocks_most) = (128 * 1024, 0);
+    let (mut limit_kb, mut stocks_most, mut tops) = (128 * 1024, 0, [0; 3]);
     for step in 0..scale(100) {
         let (sql, times) = match random.u8(..12) {
             0..4 => (format!("select scatter({})", 250 << random.u8(..9)), random.usize(1..15)),
@@ -24,15 +24,18 @@ fn mixed_work_never_keeps_more_than_the_setting() {
                 (format!("rollback; set pg_amapi.keep_memory = {limit_kb}"), 1)
             }
         };
-        for db in &mut sessions {
+        for (db, top) in sessions.iter_mut().zip(&mut tops) {
             (0..times).for_each(|_| drop(db.ask(&sql)));
-            db.ask("select");
+            // A failed transaction gives no answer.
+            *top = db.ask("select free_top()").parse().unwrap_or(*top);
         }
-        // How much glibc holds by its own rules is luck, so allow the most that stock has held.
+        // How much glibc holds by its own rules is luck, so allow the most that stock has held,
+        // and what glibc holds above the pin.
         let kb = sessions.each_ref().map(|db| db.private_kb());
         stocks_most = stocks_most.max(kb[0]);
         let bound = stocks_most + limit_kb + 1024;
-        assert!(kb[1] <= bound && kb[2] <= bound, "step {step}, {sql:.99}: {kb:?} over {bound}");
+        let fits = [1, 2].iter().all(|&ours| kb[ours] <= bound + tops[ours]);
+        assert!(fits, "step {step}, {sql:.99}: {kb:?} over {bound} and {tops:?}");
     }
     for db in &mut sessions[1..] {
         shrinks_to(db.pid, stocks_most + 1024);

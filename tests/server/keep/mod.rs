@@ -11,6 +11,8 @@ mod surroundings;
 mod total;
 mod waits;
 
+use std::time::Duration;
+
 use testbed::cluster::Cluster;
 
 use crate::harness::{Build, Server, Session, preload, stock_with_module, within};
@@ -30,6 +32,9 @@ const SMALL: &str = "select scatter(2000)";
 const LARGE: &str = "select scatter(40000)";
 
 const KEEP: &str = "select active, reason from pg_amapi_features where feature = 'keep_memory'";
+
+/// A query that is repeated faster than this is sure to have its memory kept.
+const PACE: Duration = Duration::from_millis(900);
 
 /// The seconds that a test waits for memory to go back. It takes 8 on a machine with a core to spare.
 const PATIENCE: u64 = 45;

@@ -33,13 +33,16 @@ const TIME: Duration = Duration::from_secs(3);
 const LEAST_RUNS: u32 = 20;
 
 /// One query on stock, the patched server and the module, in kB.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Peak {
     query: String,
     /// Private memory that was resident.
     pub resident_kb: [u64; 3],
     /// Private address space, which limits and strict overcommit count.
     pub committed_kb: [u64; 3],
+    /// The longest run. Memory is not kept for runs more than a second apart.
+    #[serde(skip)]
+    pub longest_ms: u128,
 }
 
 pub(crate) fn table(rows: &[Peak]) -> String {
@@ -66,9 +69,10 @@ pub fn measure(stock: &Path, patched: &Path) -> Result<Vec<Peak>> {
         cluster.connect()?.batch_execute(SETUP)?;
     }
     let row = |(name, sql): (&str, &str)| {
-        let mut peak = Peak { query: name.into(), resident_kb: [0; 3], committed_kb: [0; 3] };
+        let mut peak = Peak { query: name.into(), ..Peak::default() };
         for (index, cluster) in servers.iter().enumerate() {
-            (peak.resident_kb[index], peak.committed_kb[index]) = repeat(cluster, sql)?;
+            (peak.resident_kb[index], peak.committed_kb[index]) =
+                repeat(cluster, sql, &mut peak.longest_ms)?;
         }
         Ok(peak)
     };
@@ -76,13 +80,15 @@ pub fn measure(stock: &Path, patched: &Path) -> Result<Vec<Peak>> {
 }
 
 /// The kernel has only the peaks of all memory. What is not private does not shrink, and is taken off.
-fn repeat(cluster: &Cluster, sql: &str) -> Result<(u64, u64)> {
+fn repeat(cluster: &Cluster, sql: &str, longest_ms: &mut u128) -> Result<(u64, u64)> {
     let mut session = cluster.connect()?;
     let pid: i32 = session.query_one("select pg_backend_pid()", &[])?.get(0);
     session.batch_execute(&format!("prepare first as {}", QUERIES[0].1))?;
     let (start, mut runs) = (Instant::now(), 0);
     while runs < LEAST_RUNS || start.elapsed() < TIME {
+        let before = Instant::now();
         session.batch_execute(sql)?;
+        *longest_ms = before.elapsed().as_millis().max(*longest_ms);
         runs += 1;
     }
     let now = kernel::process(pid as u32)?.status()?;
