@@ -148,6 +148,10 @@ fn a_call_on_a_second_thread_fails_an_assertion() {
     let server = Build::Patched.start();
     // The client drops a last error if it reads the connection's end with it, so only the log is sure to have it.
     let answer = server.session().ask("select look_up_in_thread()");
+    assert!(
+        answer.starts_with("XX000: pg_amapi panicked") || answer == "connection lost",
+        "{answer}"
+    );
     let log = server.log().unwrap();
-    assert!(log.contains("pg_amapi panicked at crates/pg/src/local.rs"), "{answer}\n{log}");
+    assert!(log.contains("pg_amapi panicked at crates/pg/src/local.rs"), "{log}");
 }
