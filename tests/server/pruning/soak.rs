@@ -27,7 +27,9 @@ const WRITES: &str = "\\set k :client_id * 10 + random(0, 9)
 /// `#` is a lasting partition, and `@` a passing one.
 const MAINTENANCE: [&[&str]; 6] = [
     &["create index own on s# (k, v)", "drop index own"],
-    &["create index concurrently own on s# (k, v)", "drop index concurrently own"],
+    // A standby does not replay the waits of a concurrent drop, so even stock's queries there can fail to open the
+    // index. `races` has that command.
+    &["create index concurrently own on s# (k, v)", "drop index own"],
     &["vacuum full s#", "analyze s#"],
     &["reindex table s#", "alter table s# set (fillfactor = 90)"],
     &[
