@@ -32,7 +32,7 @@ pub static TOTAL: Amount = Amount::new(
     About {
         name: c"pg_amapi.keep_memory_total",
         short: c"Sets how much freed memory all backends together may keep for reuse.",
-        long: c"-1 means a sixteenth of the machine's or the container's memory.",
+        long: c"-1 means a sixteenth of the machine's memory, or of the control group's limit.",
         context: sys::PGC_SIGHUP,
     },
     -1..=c_int::MAX,

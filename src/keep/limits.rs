@@ -5,8 +5,9 @@
 //! So the only way not to fail where stock succeeds is to keep little or nothing to begin with.
 
 use pg::Local;
-use pg::kernel::{number_after, read};
+use pg::kernel::number;
 
+use super::cgroup;
 use super::feature::TOTAL;
 
 /// With less room than this under a limit, nothing is kept.
@@ -16,28 +17,25 @@ const SHARE: usize = 64;
 /// By default, the server may keep one part in so many of the memory.
 const SERVERS_SHARE: usize = 16;
 
-/// That part, or 0 until it is first needed.
+/// That part, and the second in which it was worked out, since a group's limit can change.
 static DEFAULT_TOTAL: Local<usize> = Local::new(0);
+static READ_IN: Local<i64> = Local::new(-1);
 
-/// The most that all processes together may keep.
-pub fn total() -> usize {
+/// The most that all processes together may keep, at the time `now` in milliseconds.
+pub fn total(now: u64) -> usize {
     TOTAL.given().unwrap_or_else(|| {
-        if DEFAULT_TOTAL.get() == 0 {
-            DEFAULT_TOTAL.set(memory() / SERVERS_SHARE);
+        let second = (now / 1000) as i64;
+        if READ_IN.get() != second {
+            READ_IN.set(second);
+            DEFAULT_TOTAL.set(machines_memory().min(cgroup::limit()) / SERVERS_SHARE);
         }
         DEFAULT_TOTAL.get()
     })
 }
 
-/// The machine's, or the container's under either version of control groups.
-fn memory() -> usize {
+fn machines_memory() -> usize {
     // SAFETY: It has no preconditions.
-    let machine =
-        unsafe { libc::sysconf(libc::_SC_PHYS_PAGES) * libc::sysconf(libc::_SC_PAGESIZE) };
-    [c"/sys/fs/cgroup/memory.max", c"/sys/fs/cgroup/memory/memory.limit_in_bytes"]
-        .into_iter()
-        .filter_map(|file| read(file, |text| number_after(text, "")))
-        .fold(machine as usize, usize::min)
+    unsafe { (libc::sysconf(libc::_SC_PHYS_PAGES) * libc::sysconf(libc::_SC_PAGESIZE)) as usize }
 }
 
 /// The most that this process may keep now. It is a power of two, so that it seldom changes, or 0.
@@ -49,13 +47,11 @@ pub fn allowance() -> usize {
         if limit.rlim_cur == libc::RLIM_INFINITY {
             return usize::MAX;
         }
-        let kb = read(c"/proc/self/status", |text| number_after(text, used));
+        let kb = number(c"/proc/self/status", used);
         kb.map_or(0, |kb| (limit.rlim_cur as usize).saturating_sub(kb * 1024))
     };
-    let is_strict =
-        read(c"/proc/sys/vm/overcommit_memory", |text| number_after(text, "")) == Some(2);
-    let machine =
-        if is_strict { read(c"/proc/meminfo", uncommitted).unwrap_or(0) } else { usize::MAX };
+    let is_strict = number(c"/proc/sys/vm/overcommit_memory", "") == Some(2);
+    let machine = if is_strict { uncommitted().unwrap_or(0) } else { usize::MAX };
     share_of(
         machine
             .min(under_own(libc::RLIMIT_DATA, "VmData:"))
@@ -68,18 +64,15 @@ fn share_of(room: usize) -> usize {
 }
 
 /// The bytes that `vm.overcommit_memory = 2` still allows.
-fn uncommitted(meminfo: &str) -> Option<usize> {
-    let [limit, used] = ["CommitLimit:", "Committed_AS:"].map(|name| number_after(meminfo, name));
+fn uncommitted() -> Option<usize> {
+    let [limit, used] =
+        ["CommitLimit:", "Committed_AS:"].map(|name| number(c"/proc/meminfo", name));
     Some(limit?.saturating_sub(used?) * 1024)
 }
 
 #[test]
-fn strict_overcommit_allows_a_share_of_what_is_left() {
-    let allowed = |used: u32| {
-        let meminfo =
-            format!("MemTotal: 9 kB\nCommitLimit:     8388608 kB\nCommitted_AS: {used} kB\n");
-        uncommitted(&meminfo).map(|room| share_of(room) >> 20)
-    };
-    assert_eq!([0, 1, 7_340_032, 7_340_033, 9_000_000].map(allowed), [128, 64, 16, 0, 0].map(Some));
-    assert!(read(c"/proc/meminfo", uncommitted).is_some());
+fn a_limit_allows_a_share_of_what_is_left() {
+    let left = [8 << 30, (8 << 30) - 1, 1 << 30, (1 << 30) - 1, 0];
+    assert_eq!(left.map(|room| share_of(room) >> 20), [128, 64, 16, 0, 0]);
+    assert!(uncommitted().is_some());
 }

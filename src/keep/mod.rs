@@ -1,13 +1,14 @@
 //! A process keeps freed memory while it is reusing it.
 //!
 //! glibc gives memory back only from the top of its heap, so one small block there, the pin, keeps
-//! all below it. `keeper.rs` decides when, `heap.rs` does it, `limits.rs` says how much, and
+//! all below it. `keeper` decides when, `heap.rs` does it, `limits.rs` says how much, and
 //! `malloc.rs` whether it can work at all.
 //!
 //! The patch calls in through `exports.rs` and `waits.rs`. On a server without the patch,
 //! `unpatched.rs` and `timer.rs` do so. The module compiles this directory too, without the Cargo
 //! feature, and so without the patch's part.
 
+mod cgroup;
 #[cfg(feature = "keep_memory")]
 mod exports;
 mod feature;
@@ -15,7 +16,10 @@ mod heap;
 mod keeper;
 mod limits;
 mod malloc;
+mod process;
+#[cfg(not(feature = "keep_memory"))]
 mod timer;
+#[cfg(not(feature = "keep_memory"))]
 pub mod unpatched;
 #[cfg(feature = "keep_memory")]
 mod waits;
@@ -27,19 +31,15 @@ use feature::{KEEP_MEMORY, KEPT_BYTES, RELEASED_BYTES, RELEASES, TOTAL};
 use keeper::Keeper;
 use pg::abi::PgAmapiMemoryStatus;
 use pg::{Exclusive, Local, sys};
+use process::Real;
 
 /// Why this process keeps nothing for good: a static string, or null.
 static DISABLED: Local<*const c_char> = Local::new(core::ptr::null());
-static KEEPER: Exclusive<Keeper> = Exclusive::new(Keeper::NEW);
+static KEEPER: Exclusive<Keeper<Real>> = Exclusive::new(Keeper::NEW);
 
 #[cfg(feature = "keep_memory")]
 pub fn start() {
-    if cfg!(hook = "pg_amapi_keep_poll") {
-        connect();
-    } else if cfg!(hook = "pg_amapi_keep_init") {
-        // Release 0.1.0's patch lacks the calls, so such a server does as the module does.
-        unpatched::install();
-    }
+    connect();
 }
 
 fn connect() {
@@ -74,6 +74,7 @@ fn hindrance() -> Option<&'static CStr> {
 }
 
 /// Has this process keep nothing from now on.
+#[cfg(not(feature = "keep_memory"))]
 fn disable(reason: &'static CStr) {
     DISABLED.set(disabled().unwrap_or(reason).as_ptr());
     tend();
@@ -92,19 +93,19 @@ fn limit() -> usize {
 /// A query is about to be planned or started.
 #[inline]
 fn begin(limit: usize) {
-    KEEPER.with(|keeper| keeper.begin(limit));
+    KEEPER.with(|keeper| keeper.begin(&Real, limit));
 }
 
 /// A query is about to free memory, of which `size` is known.
 #[inline]
 fn peak(size: usize) {
-    KEEPER.with(|keeper| keeper.peak(size));
+    KEEPER.with(|keeper| keeper.peak(&Real, size));
 }
 
 /// Gives back what is due. If memory is left, returns the milliseconds until the next call is.
 #[inline]
 fn tend() -> Option<u64> {
-    KEEPER.with(|keeper| keeper.tend(limit()))?
+    KEEPER.with(|keeper| keeper.tend(&Real, limit()))?
 }
 
 #[inline]

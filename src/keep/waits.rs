@@ -6,6 +6,7 @@ use core::time::Duration;
 
 use pg::{Local, sys};
 
+use super::process::Real;
 use super::{KEEPER, is_keeping, tend};
 
 /// A process that waits so long is not reusing its memory.
@@ -14,7 +15,7 @@ const LONG: Duration = Duration::from_secs(1);
 static OPEN_PIPES: Local<c_int> = Local::new(0);
 
 fn release() {
-    KEEPER.with(|keeper| keeper.tend(0));
+    KEEPER.with(|keeper| keeper.tend(&Real, 0));
 }
 
 /// Any read or write of a pipe may block for good, so nothing is kept while one is open.

@@ -1,10 +1,13 @@
 //! When a pin is placed, renewed and let go. Times are milliseconds, and sizes bytes.
 
-use pg::monitor;
+#[cfg(test)]
+mod fake;
+#[cfg(test)]
+mod tests;
 
-use super::feature::{KEPT_BYTES, PINS, RELEASED_BYTES, RELEASES, TOO_SMALL, TOTAL_REACHED};
-use super::heap::{self, Block, Holes, PIECE};
-use super::limits;
+use super::feature::{PINS, RELEASED_BYTES, RELEASES, TOO_SMALL, TOTAL_REACHED};
+use super::heap::PIECE;
+use super::process::Process;
 
 /// The least by which glibc shrinks its heap.
 const FALL: usize = 128 << 10;
@@ -40,8 +43,10 @@ impl Streak {
     }
 }
 
-struct Pin {
-    block: Block,
+struct Pin<P: Process> {
+    _block: P::Block,
+    /// Where that is.
+    place: usize,
     /// What the pin added to the heap, less what has been given back.
     room: core::ops::Range<usize>,
     /// The setting that it was placed under.
@@ -60,72 +65,77 @@ struct Pin {
     due: u64,
 }
 
-impl Pin {
+impl<P: Process> Pin<P> {
     /// Takes the holes, until their total is past `enough`.
-    fn holes(&self, enough: usize) -> Holes {
-        Holes::take(self.block.range().start, self.room.len() / GRAINS, enough)
+    fn holes(&self, process: &P, enough: usize) -> (P::Holes, usize) {
+        process.take_holes(self.place, self.room.len() / GRAINS, enough)
     }
 
-    /// The same in as few blocks as may be, since the page on which one begins cannot be discarded.
-    fn whole_holes(&self) -> Holes {
-        Holes::take(self.block.range().start, self.room.len().min(STEP), self.limit)
+    /// How much is free below it, as far as that is within `enough`.
+    fn free(&self, process: &P, enough: usize) -> usize {
+        self.holes(process, enough).1
     }
 
-    fn is_half_taken(&self) -> bool {
-        let half = KEPT_BYTES.get() as usize / 2;
-        self.holes(half).total <= half
+    /// The holes in as few blocks as may be, since the page on which one begins cannot be discarded.
+    fn whole_holes(&self, process: &P) -> P::Holes {
+        process.take_holes(self.place, self.room.len().min(STEP), self.limit).0
+    }
+
+    fn is_half_taken(&self, process: &P) -> bool {
+        let half = process.kept() / 2;
+        self.free(process, half) <= half
     }
 
     fn is_watching(&self, now: u64) -> bool {
         !self.releasing && self.misses < MISSES && (self.fell || now + WATCHED >= self.due)
     }
 
-    fn renew(&mut self, now: u64) {
-        let kept = self.holes(self.limit).total;
-        KEPT_BYTES.set(kept as u64);
+    fn renew(&mut self, process: &P, now: u64) {
+        let kept = self.free(process, self.limit);
+        process.set_kept(kept);
         self.suspect |= kept > self.limit;
         self.due = now + LEASE;
     }
 }
 
-pub struct Keeper {
+pub struct Keeper<P: Process> {
     /// The heap's greatest height since it last fell.
     high: usize,
     /// Its height when the last query began.
     low: usize,
     peaks: Streak,
-    pin: Option<Pin>,
+    pin: Option<Pin<P>>,
     /// What limits on memory allow, and until when that is taken to hold.
     allowed: (usize, u64),
     /// The server's total left no room, and is not looked at again before this.
     retry: u64,
 }
 
-impl Keeper {
+impl<P: Process> Keeper<P> {
     pub const NEW: Self =
         Self { high: 0, low: 0, peaks: Streak::NONE, pin: None, allowed: (0, 0), retry: 0 };
 
     /// A query begins, so the memory of the last one is free.
     #[inline]
-    pub fn begin(&mut self, limit: usize) {
-        self.low = heap::top();
+    pub fn begin(&mut self, process: &P, limit: usize) {
+        self.low = process.top();
         if self.pin.is_some() || self.low + FALL <= self.high {
-            self.review(limit);
+            self.review(process, limit);
         }
     }
 
     /// A query is about to free memory, of which `size` is known.
     #[inline]
-    pub fn peak(&mut self, size: usize) {
-        let kept = KEPT_BYTES.get() as usize;
+    pub fn peak(&mut self, process: &P, size: usize) {
+        let kept = process.kept();
         let mapped = if size >= ALWAYS_MAPPED { self.low + size.saturating_sub(kept) } else { 0 };
-        self.high = self.high.max(heap::top()).max(mapped);
+        self.high = self.high.max(process.top()).max(mapped);
         if let Some(pin) = &mut self.pin {
             pin.suspect |= kept + size > pin.limit;
-            let now = now();
+            let now = process.now();
             let probes = if pin.spared.0 == now { pin.spared.1 } else { 0 };
             if !pin.full && pin.is_watching(now) && probes < PROBES {
-                if pin.is_half_taken() {
+                if pin.is_half_taken(process) {
                     (pin.full, pin.fell) = (true, false);
                 } else {
                     pin.spared = (now, probes + 1);
@@ -136,31 +146,31 @@ impl Keeper {
 
     /// Gives back what is due, and returns how soon to call again if any memory is left.
     #[inline]
-    pub fn tend(&mut self, limit: usize) -> Option<u64> {
+    pub fn tend(&mut self, process: &P, limit: usize) -> Option<u64> {
         self.pin.as_ref()?;
-        self.tend_pin(limit, now())
+        self.tend_pin(process, limit, process.now())
     }
 
     #[cold]
-    fn tend_pin(&mut self, limit: usize, now: u64) -> Option<u64> {
+    fn tend_pin(&mut self, process: &P, limit: usize, now: u64) -> Option<u64> {
         let pin = self.pin.as_mut()?;
         let at_once = limit < pin.limit
-            || (core::mem::take(&mut pin.suspect) && pin.holes(pin.limit).total > pin.limit);
+            || (core::mem::take(&mut pin.suspect) && pin.free(process, pin.limit) > pin.limit);
         if now < pin.due && !at_once {
             return Some(pin.due - now);
         }
         // glibc raises its thresholds as it sees larger blocks, and stock may keep all this by now.
-        let fell = pin.fell || heap::top() + FALL <= self.high;
+        let fell = pin.fell || process.top() + FALL <= self.high;
         let stock_keeps = !pin.releasing && !fell && {
-            let _holes = pin.holes(pin.limit);
-            heap::fits(pin.room.len() / 2)
+            let _holes = pin.holes(process, pin.limit);
+            process.fits(pin.room.len() / 2)
         };
         while !stock_keeps && !pin.room.is_empty() {
             let step = pin.room.end.saturating_sub(STEP).max(pin.room.start)..pin.room.end;
-            let holes = pin.whole_holes();
-            RELEASED_BYTES.add(holes.discard(step.clone()) as u64);
+            let holes = pin.whole_holes(process);
+            process.count(&RELEASED_BYTES, process.discard(&holes, step.clone()) as u64);
             // Taking the holes has written to what earlier steps gave back, and a write may bring a huge page.
-            holes.discard(step.end..pin.block.range().start);
+            process.discard(&holes, step.end..pin.place);
             pin.room.end = step.start;
             if !at_once && !pin.room.is_empty() {
                 (pin.releasing, pin.due) = (true, now + BETWEEN_STEPS);
@@ -168,68 +178,68 @@ impl Keeper {
             }
         }
         *self = Self::NEW;
-        KEPT_BYTES.set(0);
-        RELEASES.add(1);
+        process.set_kept(0);
+        process.count(&RELEASES, 1);
         None
     }
 
     #[cold]
-    fn review(&mut self, limit: usize) {
-        let now = now();
+    fn review(&mut self, process: &P, limit: usize) {
+        let now = process.now();
         if limit > 0 && now >= self.allowed.1 {
-            self.allowed = (limits::allowance(), now + GAP);
+            self.allowed = (process.allowance(), now + GAP);
         }
         let limit = limit.min(self.allowed.0);
         if let Some(pin) = self.pin.as_mut().filter(|pin| pin.full && pin.is_watching(now)) {
-            pin.full = pin.is_half_taken();
+            pin.full = pin.is_half_taken(process);
             pin.misses = if pin.full { pin.misses + 1 } else { 0 };
             let is_reused = !pin.full && pin.uses.note(1, now) > 0 && now + WATCHED >= pin.due;
-            if is_reused && monitor::sum_of(&KEPT_BYTES) <= limits::total() as u64 {
-                pin.renew(now);
+            if is_reused && process.is_within_total() {
+                pin.renew(process, now);
             }
         }
         if self.low + FALL <= self.high {
             let height = self.peaks.note(core::mem::take(&mut self.high), now);
             self.pin.iter_mut().for_each(|pin| pin.fell = true);
             if limit > 0 && height >= self.low + FALL && now >= self.retry {
-                self.raise(height, limit, now);
+                self.raise(process, height, limit, now);
             }
         }
-        self.tend_pin(limit, now);
+        self.tend_pin(process, limit, now);
     }
 
     /// This goes all the way at once. A pin part of the way up would have a large block that does not fit
     /// below it go on top, and so raise the query's peak.
-    fn raise(&mut self, height: usize, limit: usize, now: u64) {
+    fn raise(&mut self, process: &P, height: usize, limit: usize, now: u64) {
         // The margin is for the holes that are too small to count.
         let cap = limit - limit / 32;
-        if KEPT_BYTES.get() as usize + 2 * PIECE > cap {
-            return TOO_SMALL.add(1);
+        if process.kept() + 2 * PIECE > cap {
+            return process.count(&TOO_SMALL, 1);
         }
         let floor = self.pin.as_ref().map_or(self.low, |pin| pin.room.start.min(self.low));
-        let mut holes = Holes::take(self.low, (height - floor) / GRAINS, cap);
-        let (before, least) = (KEPT_BYTES.get(), holes.total + 2 * PIECE);
+        let (holes, free) = process.take_holes(self.low, (height - floor) / GRAINS, cap);
+        let (before, least) = (process.kept(), free + 2 * PIECE);
         let wanted = cap.min(least + height - self.low);
-        let granted = monitor::reserve(&KEPT_BYTES, wanted as u64, limits::total() as u64) as usize;
+        let granted = process.reserve(wanted);
         if granted < wanted {
-            TOTAL_REACHED.add(1);
+            process.count(&TOTAL_REACHED, 1);
             self.retry = now + GAP;
         }
         let place = || {
             // A new hole changes where malloc puts each block. Most blocks are only partly used, so the
             // pages of the old layout would stay resident beside those of the new.
-            holes.discard(0..self.low);
-            holes.pin(height, granted)
+            process.discard(&holes, 0..self.low);
+            process.pin(holes, height, granted)
         };
-        let Some(block) = (granted >= least).then(place).flatten() else {
-            KEPT_BYTES.set(before);
+        let Some((block, place)) = (granted >= least).then(place).flatten() else {
+            process.set_kept(before);
             self.peaks = Streak::NONE;
-            return TOO_SMALL.add(u64::from(least > cap));
+            return process.count(&TOO_SMALL, u64::from(least > cap));
         };
-        drop(holes);
         let pin = self.pin.insert(Pin {
-            room: floor..block.range().start,
-            block,
+            _block: block,
+            place,
+            room: floor..place,
             limit,
             full: false,
             spared: (0, 0),
@@ -240,21 +250,7 @@ impl Keeper {
             releasing: false,
             due: 0,
         });
-        pin.renew(now);
-        PINS.add(1);
+        pin.renew(process, now);
+        process.count(&PINS, 1);
     }
-}
-
-fn now() -> u64 {
-    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
-    // SAFETY: It writes only the struct.
-    unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC_COARSE, &mut time) };
-    time.tv_sec as u64 * 1000 + time.tv_nsec as u64 / 1_000_000
-}
-
-#[test]
-fn a_streak_is_three_in_quick_succession() {
-    let mut streak = Streak::NONE;
-    let notes = [(5, 9000), (7, 9500), (6, 10_500), (9, 10_501), (9, 11_502), (9, 11_503)];
-    assert_eq!(notes.map(|(value, time)| streak.note(value, time)), [0, 0, 5, 6, 0, 0]);
 }
