@@ -1,7 +1,6 @@
 //! Generates the C header, and compares it with what the target server declares.
 
-use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use pg_amapi_headers::{Headers, Result, files, out_dir};
 
@@ -12,7 +11,7 @@ fn main() {
         signatures.file("src/signatures.c").include(out_dir()).flags(["-include", "postgres.h"]);
         println!("cargo::rerun-if-changed=src/signatures.c");
         for header in patch_headers(headers)? {
-            announce_hooks(&header)?;
+            println!("cargo::rerun-if-changed={}", header.display());
             signatures.flag("-include").flag(header);
         }
         Ok(signatures.try_compile_intermediates().map(drop)?)
@@ -38,16 +37,4 @@ fn write_header() -> Result {
 fn patch_headers(headers: &Headers) -> Result<Vec<PathBuf>> {
     let each_dir = headers.dirs.iter().map(|dir| files(dir, "*/pg_amapi_*.h"));
     Ok(each_dir.collect::<Result<Vec<_>>>()?.concat())
-}
-
-/// Sets `cfg(hook = "NAME")` for each of our functions in `header`. That tells a feature whether
-/// the server has its patch.
-fn announce_hooks(header: &Path) -> Result {
-    println!("cargo::rerun-if-changed={}", header.display());
-    for word in fs::read_to_string(header)?.split([' ', '\t', '\n', '*']) {
-        if let Some((name, _)) = word.split_once('(').filter(|_| word.starts_with("pg_amapi_")) {
-            println!("cargo::rustc-cfg=hook=\"{name}\"");
-        }
-    }
-    Ok(())
 }

@@ -36,6 +36,11 @@
 #define PG_AMAPI_ABI_VERSION 1
 
 /*
+ What the children of one Append or MergeAppend have in common. It is in their query's memory.
+ */
+typedef struct PgAmapiSiblings PgAmapiSiblings;
+
+/*
  This process's table as a whole.
  */
 typedef struct PgAmapiTableStatus {
@@ -151,12 +156,12 @@ void pg_amapi_keep_peak(size_t size);
 long pg_amapi_keep_poll(long timeout);
 
 /*
- For the patches: a pipe to a program was opened, 1, or closed, -1. Since 0.4.0.
+ For the patches: a pipe to a program was opened, 1, or closed, -1.
  */
 void pg_amapi_keep_pipes(int change);
 
 /*
- For the patches: a file is about to be opened for stdio. Since 0.4.0.
+ For the patches: a file is about to be opened for stdio.
 
  # Safety
 
@@ -165,33 +170,18 @@ void pg_amapi_keep_pipes(int change);
 void pg_amapi_keep_open(const char *path);
 
 /*
- For the patches: any thread of this process is about to sleep. Since 0.4.0.
+ For the patches: any thread of this process is about to sleep.
  */
 void pg_amapi_keep_sleep(long microseconds);
 
 /*
- For the patches: sem_wait, which gives kept memory back if the wait is long. Since 0.4.0.
+ For the patches: sem_wait, which gives kept memory back if the wait is long.
 
  # Safety
 
  The pointer is to a sem_t.
  */
 int pg_amapi_keep_sem_wait(void *semaphore);
-
-/*
- For the patches of release 0.1.0. pg_amapi_init does its work.
- */
-void pg_amapi_keep_init(void);
-
-/*
- For the patches of release 0.1.0. The server's own hooks do its work.
- */
-void pg_amapi_keep_query_end(MemoryContext _query_context);
-
-/*
- For the patches of release 0.1.0. A timer does its work.
- */
-void pg_amapi_keep_wait(bool _blocked);
 
 /*
  For the patches: the relcache's entry for this OID if it is at hand, else NULL.
@@ -238,7 +228,7 @@ int pg_amapi_lookups_slots(uint64_t modes,
 
 /*
  For the patches: a fast-path lock has been released as its transaction ends. Returns whether its
- entry, which is then unused, stays in the local table until the next transaction ends. Since 0.3.0.
+ entry, which is then unused, stays in the local table until the next transaction ends.
 
  # Safety
 
@@ -248,11 +238,11 @@ bool pg_amapi_lookups_spare(LOCALLOCK *lock);
 
 /*
  For the patches: LockReleaseAll is about to read the local lock table. Returns true if it would find
- nothing to do there or in the shared table. Since 0.3.0.
+ nothing to do there or in the shared table.
 
  # Safety
 
- The pointer is valid. Without `all`, the call for advisory locks comes right after the other.
+ The pointer is valid.
  */
 bool pg_amapi_lookups_release(HTAB *table,
                               int method,
@@ -260,7 +250,7 @@ bool pg_amapi_lookups_release(HTAB *table,
 
 /*
  For the patches: a transaction begins. Returns true if the local lock table is empty, and is to be
- replaced with a new one. Since 0.3.0.
+ replaced with a new one.
 
  # Safety
 
@@ -269,17 +259,16 @@ bool pg_amapi_lookups_release(HTAB *table,
 bool pg_amapi_lookups_shrink(HTAB *table);
 
 /*
- For the patches: does the work of apply_child_basequals and returns true, or does nothing. Since 0.3.0.
+ For the patches: does the work of apply_child_basequals and returns true, or does nothing.
 
  # Safety
 
  As for that function.
  */
-bool pg_amapi_planning_quals(PlannerInfo *root,
-                             RelOptInfo *rel);
+bool pg_amapi_planning_quals(PlannerInfo *root, RelOptInfo *rel);
 
 /*
- For the patches: whether relation_excluded_by_constraints is known to return false. Since 0.3.0.
+ For the patches: whether relation_excluded_by_constraints is known to return false.
 
  # Safety
 
@@ -289,7 +278,6 @@ bool pg_amapi_planning_kept(PlannerInfo *root, RelOptInfo *rel);
 
 /*
  For the patches: what adjust_appendrel_attrs makes of a column, or NULL if that is not plain to see.
- Since 0.3.0.
 
  # Safety
 
@@ -299,7 +287,7 @@ Var *pg_amapi_planning_column(const Var *column,
                               const AppendRelInfo *link);
 
 /*
- For the patches: SysCacheGetAttrNotNull for one of pg_statistic's arrays. Since 0.3.0.
+ For the patches: SysCacheGetAttrNotNull for one of pg_statistic's arrays.
 
  # Safety
 
@@ -309,7 +297,7 @@ Datum pg_amapi_planning_array(HeapTuple row, int number);
 
 /*
  For the patches: sets the slot's values as deconstruct_array would and returns true, or does
- nothing. Since 0.3.0.
+ nothing.
 
  # Safety
 
@@ -471,13 +459,22 @@ StrategyNumber IndexAmTranslateCompareType(CompareType cmptype,
 Datum amvalidate(FunctionCallInfo fcinfo);
 
 /*
- For the patches: the struct for rd_indam, either shared or a copy in `context`.
+ For the patches: a writable struct for one index's rd_indam, in CacheMemoryContext.
 
  # Safety
 
- As for GetIndexAmRoutine, and the context is live.
+ As for GetIndexAmRoutine.
  */
-IndexAmRoutine *pg_amapi_relcache_routine(Oid amhandler, MemoryContext context);
+IndexAmRoutine *pg_amapi_relcache_routine(Oid amhandler);
+
+/*
+ For the patches: frees such a struct, which pfree() does not.
+
+ # Safety
+
+ `routine` is from pg_amapi_relcache_routine, and is not used again.
+ */
+void pg_amapi_relcache_free(IndexAmRoutine *routine);
 
 /*
  For the patches: pfree() of a shared struct, which does nothing.
@@ -514,22 +511,26 @@ struct PgAmapiTableStatus pg_amapi_table_status(void);
 struct PgAmapiAmStatus pg_amapi_am_status(Oid amoid, Oid amhandler);
 
 /*
- For the patches: ExecInitNode for a child of an Append or MergeAppend. Since 0.3.0.
+ For the patches: an Append or a MergeAppend is about to start its children. Returns NULL if lazy
+ scans are off.
 
  # Safety
 
- As for ExecInitNode. `*siblings` is NULL for the first child, and is left alone between them.
+ `parent` is being started with `eflags`, and has its plan and its EState. `outer` is NULL, or
+ the siblings of which it is itself one.
  */
-PlanState *pg_amapi_scans_start(Plan *plan, PlanState *parent, int eflags, void **siblings);
+struct PgAmapiSiblings *pg_amapi_scans_siblings(PlanState *parent,
+                                                int eflags,
+                                                struct PgAmapiSiblings *outer);
 
 /*
- For the patches of release 0.2.0, which do not say whether the parent is a MergeAppend.
+ For the patches: ExecInitNode for one of those children.
 
  # Safety
 
- As for pg_amapi_scans_start.
+ Their parent is still being started, and `plan` is one of its children.
  */
-PlanState *pg_amapi_scans_init(Plan *plan, EState *estate, int eflags, void **siblings);
+PlanState *pg_amapi_scans_start(struct PgAmapiSiblings *siblings, Plan *plan);
 
 /*
  For the patches: a scan that was begun for this node and stands on its first entry, or NULL.
@@ -592,32 +593,32 @@ uint32_t pg_amapi_abi_version(void);
 const char *pg_amapi_version(void);
 
 /*
- The feature at `index`, from 0. Since 0.2.0.
+ The feature at `index`, from 0.
  */
 struct PgAmapiFeature pg_amapi_feature(size_t index);
 
 /*
- The counter at `index`, from 0, among those of the features that the server has. Since 0.2.0.
+ The counter at `index`, from 0, among those of the features that the server has.
  */
 struct PgAmapiCounter pg_amapi_counter(size_t index);
 
 /*
- The same for the server's process `pid`. This checks no privilege. Since 0.2.0.
+ The same for the server's process `pid`. This checks no privilege.
  */
 struct PgAmapiCounter pg_amapi_process_counter(size_t index, int pid);
 
 /*
- The whole server's total at `index`, from 0: page faults, and then the counters. Since 0.2.0.
+ The whole server's total at `index`, from 0: page faults, and then the counters.
  */
 struct PgAmapiCounter pg_amapi_total(size_t index);
 
 /*
- Has the totals start again from 0. Since 0.2.0.
+ Has the totals start again from 0.
  */
 void pg_amapi_reset_totals(void);
 
 /*
- When the totals last started from 0, as a TimestampTz, or 0 if there are none. Since 0.4.0.
+ When the totals last started from 0, as a TimestampTz, or 0 if there are none.
  */
 int64_t pg_amapi_totals_reset_time(void);
 

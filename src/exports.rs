@@ -56,7 +56,7 @@ pub extern "C" fn pg_amapi_version() -> *const c_char {
     pg::VERSION.as_ptr()
 }
 
-/// The feature at `index`, from 0. Since 0.2.0.
+/// The feature at `index`, from 0.
 #[unsafe(no_mangle)]
 pub extern "C" fn pg_amapi_feature(index: usize) -> PgAmapiFeature {
     let feature = features().nth(index);
@@ -66,31 +66,31 @@ pub extern "C" fn pg_amapi_feature(index: usize) -> PgAmapiFeature {
     }
 }
 
-/// The counter at `index`, from 0, among those of the features that the server has. Since 0.2.0.
+/// The counter at `index`, from 0, among those of the features that the server has.
 #[unsafe(no_mangle)]
 pub extern "C" fn pg_amapi_counter(index: usize) -> PgAmapiCounter {
     to_c(counter(index).map(|counter| (counter.name, counter.get())))
 }
 
-/// The same for the server's process `pid`. This checks no privilege. Since 0.2.0.
+/// The same for the server's process `pid`. This checks no privilege.
 #[unsafe(no_mangle)]
 pub extern "C" fn pg_amapi_process_counter(index: usize, pid: c_int) -> PgAmapiCounter {
     to_c(monitor::of_process(index, pid))
 }
 
-/// The whole server's total at `index`, from 0: page faults, and then the counters. Since 0.2.0.
+/// The whole server's total at `index`, from 0: page faults, and then the counters.
 #[unsafe(no_mangle)]
 pub extern "C" fn pg_amapi_total(index: usize) -> PgAmapiCounter {
     to_c(monitor::total(index))
 }
 
-/// Has the totals start again from 0. Since 0.2.0.
+/// Has the totals start again from 0.
 #[unsafe(no_mangle)]
 pub extern "C" fn pg_amapi_reset_totals() {
     monitor::reset();
 }
 
-/// When the totals last started from 0, as a TimestampTz, or 0 if there are none. Since 0.4.0.
+/// When the totals last started from 0, as a TimestampTz, or 0 if there are none.
 #[unsafe(no_mangle)]
 pub extern "C" fn pg_amapi_totals_reset_time() -> i64 {
     monitor::reset_time().unwrap_or(0)

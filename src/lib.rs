@@ -37,7 +37,7 @@ static FEATURES: [&pg::Feature; 7] = [
     &prune::FEATURE,
 ];
 
-/// Connects each feature whose patch the server has.
+/// Connects each feature whose patch the server has. pg-patch/build-object has left the others out.
 fn start() {
     routines::start();
     #[cfg(feature = "keep_memory")]

@@ -3,8 +3,6 @@
 use core::ffi::{CStr, c_char, c_int, c_long, c_void};
 use core::time::Duration;
 
-use pg::sys::MemoryContext;
-
 use super::waits;
 
 /// For the patches: the minContextSize for the "index info" of an index with this many columns.
@@ -35,13 +33,13 @@ pub extern "C" fn pg_amapi_keep_poll(timeout: c_long) -> c_long {
     super::tend().map_or(timeout, |due| due.min(timeout as u64) as c_long)
 }
 
-/// For the patches: a pipe to a program was opened, 1, or closed, -1. Since 0.4.0.
+/// For the patches: a pipe to a program was opened, 1, or closed, -1.
 #[unsafe(no_mangle)]
 pub extern "C" fn pg_amapi_keep_pipes(change: c_int) {
     waits::count_pipes(change);
 }
 
-/// For the patches: a file is about to be opened for stdio. Since 0.4.0.
+/// For the patches: a file is about to be opened for stdio.
 ///
 /// # Safety
 ///
@@ -52,13 +50,13 @@ pub unsafe extern "C" fn pg_amapi_keep_open(path: *const c_char) {
     waits::before_opening(unsafe { CStr::from_ptr(path) });
 }
 
-/// For the patches: any thread of this process is about to sleep. Since 0.4.0.
+/// For the patches: any thread of this process is about to sleep.
 #[unsafe(no_mangle)]
 pub extern "C" fn pg_amapi_keep_sleep(microseconds: c_long) {
     waits::before_sleeping(Duration::from_micros(microseconds as u64));
 }
 
-/// For the patches: sem_wait, which gives kept memory back if the wait is long. Since 0.4.0.
+/// For the patches: sem_wait, which gives kept memory back if the wait is long.
 ///
 /// # Safety
 ///
@@ -68,15 +66,3 @@ pub unsafe extern "C" fn pg_amapi_keep_sem_wait(semaphore: *mut c_void) -> c_int
     // SAFETY: The caller's promise.
     unsafe { waits::on_semaphore(semaphore.cast()) }
 }
-
-/// For the patches of release 0.1.0. pg_amapi_init does its work.
-#[unsafe(no_mangle)]
-pub extern "C" fn pg_amapi_keep_init() {}
-
-/// For the patches of release 0.1.0. The server's own hooks do its work.
-#[unsafe(no_mangle)]
-pub extern "C" fn pg_amapi_keep_query_end(_query_context: MemoryContext) {}
-
-/// For the patches of release 0.1.0. A timer does its work.
-#[unsafe(no_mangle)]
-pub extern "C" fn pg_amapi_keep_wait(_blocked: bool) {}

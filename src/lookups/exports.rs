@@ -106,7 +106,7 @@ pub unsafe extern "C" fn pg_amapi_lookups_slots(
 }
 
 /// For the patches: a fast-path lock has been released as its transaction ends. Returns whether its
-/// entry, which is then unused, stays in the local table until the next transaction ends. Since 0.3.0.
+/// entry, which is then unused, stays in the local table until the next transaction ends.
 ///
 /// # Safety
 ///
@@ -124,11 +124,11 @@ pub unsafe extern "C" fn pg_amapi_lookups_spare(lock: *mut LOCALLOCK) -> bool {
 }
 
 /// For the patches: LockReleaseAll is about to read the local lock table. Returns true if it would find
-/// nothing to do there or in the shared table. Since 0.3.0.
+/// nothing to do there or in the shared table.
 ///
 /// # Safety
 ///
-/// The pointer is valid. Without `all`, the call for advisory locks comes right after the other.
+/// The pointer is valid.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn pg_amapi_lookups_release(
     table: *mut HTAB,
@@ -145,13 +145,14 @@ pub unsafe extern "C" fn pg_amapi_lookups_release(
 }
 
 /// For the patches: a transaction begins. Returns true if the local lock table is empty, and is to be
-/// replaced with a new one. Since 0.3.0.
+/// replaced with a new one.
 ///
 /// # Safety
 ///
 /// The pointer is valid.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn pg_amapi_lookups_shrink(table: *mut HTAB) -> bool {
+    local_table::beginning();
     // SAFETY: The caller's promise.
     FAST_LOOKUPS.is_on() && local_table::shrink(|| unsafe { sys::hash_get_num_entries(table) } == 0)
 }

@@ -43,6 +43,11 @@ pub fn has_only_spares(entries: usize) -> bool {
     entries == SPARED.get()
 }
 
+/// A transaction begins, and may put the unused entries to use.
+pub fn beginning() {
+    SPARED.set(0);
+}
+
 /// Whether the table is now to be replaced, which it can be only while it is empty.
 pub fn shrink(is_empty: impl FnOnce() -> bool) -> bool {
     let shrinks = is_too_large() && is_empty();

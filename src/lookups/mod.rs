@@ -12,7 +12,5 @@ mod relations;
 pub use feature::FEATURE;
 
 pub fn start() {
-    if cfg!(hook = "pg_amapi_lookups_relation") {
-        FEATURE.connect();
-    }
+    FEATURE.connect();
 }

@@ -10,7 +10,7 @@ use pg::sys::{
 
 use super::feature::FAST_PLANNING;
 
-/// For the patches: does the work of apply_child_basequals and returns true, or does nothing. Since 0.3.0.
+/// For the patches: does the work of apply_child_basequals and returns true, or does nothing.
 ///
 /// # Safety
 ///
@@ -24,7 +24,7 @@ pub unsafe extern "C" fn pg_amapi_planning_quals(
     FAST_PLANNING.is_on() && unsafe { Child::new(root, rel) }.is_some_and(super::copy_quals)
 }
 
-/// For the patches: whether relation_excluded_by_constraints is known to return false. Since 0.3.0.
+/// For the patches: whether relation_excluded_by_constraints is known to return false.
 ///
 /// # Safety
 ///
@@ -40,7 +40,6 @@ pub unsafe extern "C" fn pg_amapi_planning_kept(
 }
 
 /// For the patches: what adjust_appendrel_attrs makes of a column, or NULL if that is not plain to see.
-/// Since 0.3.0.
 ///
 /// # Safety
 ///
@@ -57,7 +56,7 @@ pub unsafe extern "C" fn pg_amapi_planning_column(
     unsafe { planner::translate_column(column, link) }
 }
 
-/// For the patches: SysCacheGetAttrNotNull for one of pg_statistic's arrays. Since 0.3.0.
+/// For the patches: SysCacheGetAttrNotNull for one of pg_statistic's arrays.
 ///
 /// # Safety
 ///
@@ -74,7 +73,7 @@ pub unsafe extern "C" fn pg_amapi_planning_array(row: HeapTuple, number: c_int) 
 }
 
 /// For the patches: sets the slot's values as deconstruct_array would and returns true, or does
-/// nothing. Since 0.3.0.
+/// nothing.
 ///
 /// # Safety
 ///

@@ -16,9 +16,7 @@ use pg::executor::is_audited;
 use pg::planner::Child;
 
 pub fn start() {
-    if cfg!(hook = "pg_amapi_planning_quals") {
-        FEATURE.connect();
-    }
+    FEATURE.connect();
 }
 
 /// Gives `child` the quals of the previous child if it can, and says whether it did.

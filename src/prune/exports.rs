@@ -1,4 +1,4 @@
-//! The C ABI. cbindgen copies these comments into the header. All of it is since 0.3.0.
+//! The C ABI. cbindgen copies these comments into the header.
 
 use core::ffi::c_int;
 use core::ptr::null_mut;

@@ -24,7 +24,7 @@ pub static FEATURE: Feature = Feature {
     connected: Local::new(false),
 };
 
-pub static PRUNE_EARLY: Switch = Switch::off(About {
+pub static PRUNE_EARLY: Switch = Switch::for_plans(About {
     name: c"pg_amapi.prune_early",
     short: c"Prunes partitions by parameters and the time before they are planned or locked.",
     long: c"This changes plans, and which partitions a query locks.",

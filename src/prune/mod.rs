@@ -21,7 +21,5 @@ pub use explain::describe;
 pub use feature::FEATURE;
 
 pub fn start() {
-    if cfg!(hook = "pg_amapi_prune_lock") {
-        FEATURE.connect();
-    }
+    FEATURE.connect();
 }

@@ -10,7 +10,7 @@ use pg::sys::{
 };
 
 use super::handler::Handler;
-use super::{callbacks, lookup, shared, status};
+use super::{callbacks, lookup, relcache, shared, status};
 
 /// The routine struct that a handler function gives. A built-in handler needs no catalog access.
 ///
@@ -65,18 +65,26 @@ pub unsafe extern "C" fn amvalidate(fcinfo: FunctionCallInfo) -> Datum {
     callbacks::validate(unsafe { Call::new(fcinfo) }.oid(0)).into()
 }
 
-/// For the patches: the struct for rd_indam, either shared or a copy in `context`.
+/// For the patches: a writable struct for one index's rd_indam, in CacheMemoryContext.
 ///
 /// # Safety
 ///
-/// As for GetIndexAmRoutine, and the context is live.
+/// As for GetIndexAmRoutine.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn pg_amapi_relcache_routine(
-    amhandler: Oid,
-    context: MemoryContext,
-) -> *mut IndexAmRoutine {
+pub unsafe extern "C" fn pg_amapi_relcache_routine(amhandler: Oid) -> *mut IndexAmRoutine {
     // SAFETY: The caller's promise.
-    unsafe { lookup::for_relcache(Handler::new(amhandler), context) }
+    relcache::allocate(unsafe { Handler::new(amhandler) })
+}
+
+/// For the patches: frees such a struct, which pfree() does not.
+///
+/// # Safety
+///
+/// `routine` is from pg_amapi_relcache_routine, and is not used again.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn pg_amapi_relcache_free(routine: *mut IndexAmRoutine) {
+    // SAFETY: The caller's promise.
+    unsafe { relcache::free(routine) }
 }
 
 /// For the patches: pfree() of a shared struct, which does nothing.

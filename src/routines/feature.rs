@@ -14,8 +14,8 @@ pub static FEATURE: Feature = Feature {
 
 pub static SHARE_ROUTINES: Switch = Switch::new(About {
     name: c"pg_amapi.share_routines",
-    short: c"Shares one read-only IndexAmRoutine among all lookups and indexes.",
-    long: c"Turn this off for an extension that writes to the struct.",
+    short: c"Shares one read-only IndexAmRoutine among all lookups.",
+    long: c"Turn this off for an extension that writes to the result of a lookup.",
     context: sys::PGC_POSTMASTER,
 });
 

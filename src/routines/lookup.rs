@@ -2,8 +2,7 @@
 
 use core::ptr;
 
-use pg::memory;
-use pg::sys::{IndexAmRoutine, MemoryContext, Oid};
+use pg::sys::{IndexAmRoutine, Oid};
 
 use super::feature::SHARE_ROUTINES;
 use super::handler::Handler;
@@ -29,27 +28,18 @@ fn by_am_through_table(amoid: Oid, noerror: bool) -> *mut IndexAmRoutine {
     } else {
         catalog::HANDLERS.get(amoid).or_else(|| catalog::fill(amoid, noerror))
     };
-    // SAFETY: It is from `pg_am`, where an index access method's returns `index_am_handler`. And the
-    // current context is live.
-    handler.map_or(ptr::null_mut(), |oid| unsafe {
-        resolve(Handler::new(oid), Caller::ByAm, memory::current())
-    })
+    // SAFETY: It is from `pg_am`, where an index access method's returns `index_am_handler`.
+    handler.map_or(ptr::null_mut(), |oid| resolve(unsafe { Handler::new(oid) }, true))
 }
 
-/// The struct for a handler. Another handler that asks gets a copy, which it may edit and return.
+/// The struct for a handler. Without the second patch, the relcache asks here too.
 pub fn by_handler(handler: Handler) -> *mut IndexAmRoutine {
-    // SAFETY: The current context is live.
-    unsafe { resolve(handler, Caller::ByHandler, memory::current()) }
+    resolve(handler, false)
 }
 
-/// The struct for an index's `rd_indam`, which must live as long as `context` whoever is asking.
-///
-/// # Safety
-///
-/// `context` is a live memory context.
-pub unsafe fn for_relcache(handler: Handler, context: MemoryContext) -> *mut IndexAmRoutine {
-    // SAFETY: The caller's promise is the same.
-    unsafe { resolve(handler, Caller::Relcache, context) }
+/// What the relcache copies for an index. That leaks nothing, whatever the handler answers.
+pub fn for_relcache(handler: Handler) -> Routine {
+    built_in::of_handler(handler.oid()).copied().unwrap_or_else(|| handler::call(handler, false))
 }
 
 /// Runs the built-in handlers, so that the postmaster's children inherit their structs.
@@ -62,32 +52,20 @@ pub fn prefill() {
     }
 }
 
-#[derive(Clone, Copy, PartialEq)]
-enum Caller {
-    ByAm,
-    /// Without the second patch, this may be the relcache too.
-    ByHandler,
-    Relcache,
-}
-
-/// The shared struct, or else a copy in `context`.
-///
-/// # Safety
-///
-/// `context` is a live memory context.
-unsafe fn resolve(handler: Handler, caller: Caller, context: MemoryContext) -> *mut IndexAmRoutine {
+/// The shared struct, or else a private copy. Another handler that asks gets a copy, which it may edit
+/// and return. `recall` is as for [`handler::call`].
+fn resolve(handler: Handler, recall: bool) -> *mut IndexAmRoutine {
     let answer;
     let (routine, shared) = match built_in::of_handler(handler.oid()) {
         Some(shared) => (shared, Some(shared)),
         None => {
-            answer = handler::call(handler, caller == Caller::ByAm);
+            answer = handler::call(handler, recall);
             (&answer, share(handler.oid(), &answer))
         }
     };
     match shared {
-        Some(shared) if caller == Caller::Relcache || !handler::is_running() => shared.as_ptr(),
-        // SAFETY: The caller vouches for the context.
-        _ => unsafe { routine.copy_to(context) },
+        Some(shared) if !handler::is_running() => shared.as_ptr(),
+        _ => routine.private_copy(),
     }
 }
 

@@ -10,6 +10,7 @@ mod feature;
 mod function;
 mod handler;
 mod lookup;
+mod relcache;
 mod routine;
 mod shared;
 mod status;

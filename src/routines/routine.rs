@@ -4,7 +4,7 @@ use core::mem::{MaybeUninit, offset_of};
 use core::ops::Range;
 use core::ptr;
 
-use pg::sys::{self, IndexAmRoutine, MemoryContext, Oid};
+use pg::sys::{self, IndexAmRoutine, Oid};
 
 pub const SIZE: usize = size_of::<IndexAmRoutine>();
 
@@ -46,15 +46,11 @@ impl Routine {
         ptr::from_ref(self).cast_mut().cast()
     }
 
-    /// A private copy in `context`.
-    ///
-    /// # Safety
-    ///
-    /// `context` is a live memory context.
-    pub unsafe fn copy_to(&self, context: MemoryContext) -> *mut IndexAmRoutine {
+    /// A copy in the current memory context.
+    pub fn private_copy(&self) -> *mut IndexAmRoutine {
         // SAFETY: The allocation is MAXALIGNed and large enough, or it does not return.
         unsafe {
-            let copy = sys::MemoryContextAlloc(context, SIZE).cast::<Self>();
+            let copy = sys::palloc(SIZE).cast::<Self>();
             copy.write(*self);
             copy.cast()
         }

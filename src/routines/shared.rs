@@ -17,11 +17,18 @@ pub const CHUNK_SIZE: usize = size_of::<Chunk>();
 /// A multiple of every page size that Linux uses. Only the pages that are written cost memory.
 const BLOCK_SIZE: usize = 64 * 1024;
 
+/// A struct that the server hands to our methods, in place of a memory context's.
 #[repr(C)]
-struct Chunk {
+pub struct Chunk {
     /// `mcxt.c` picks a chunk's methods by the low bits of the word before it.
     method: u64,
-    routine: Routine,
+    pub routine: Routine,
+}
+
+impl Chunk {
+    pub fn new(routine: Routine) -> Self {
+        Self { method: sys::MCTX_14_UNUSED_ID.into(), routine }
+    }
 }
 
 static INTERNED: Interner<Routine> = Interner::new(VARIANTS_PER_HANDLER);
@@ -72,7 +79,7 @@ fn leak(routine: &Routine) -> Option<&'static Routine> {
     // never written again and never unmapped, which holds even if mprotect fails.
     unsafe {
         let chunk = block.add(index);
-        chunk.write(Chunk { method: sys::MCTX_14_UNUSED_ID.into(), routine: *routine });
+        chunk.write(Chunk::new(*routine));
         libc::mprotect(block.cast(), BLOCK_SIZE, libc::PROT_READ);
         Some(&(*chunk).routine)
     }
@@ -83,7 +90,7 @@ fn leak(routine: &Routine) -> Option<&'static Routine> {
 ///
 /// # Safety
 ///
-/// `shared` points to a shared struct.
+/// `shared` points to the struct in a [`Chunk`].
 pub unsafe fn realloc(shared: *const c_void, size: usize, flags: c_int) -> *mut c_void {
     // SAFETY: No more is copied than either side holds.
     unsafe {

@@ -21,8 +21,8 @@ struct Counts {
 pub struct Tally<'q>(Option<&'q Counts>);
 
 impl<'q> Tally<'q> {
-    pub fn new(query: Query<'q>, append: Option<Node<'q>>) -> Self {
-        Self(append.filter(|_| query.is_explained()).map(|append| COUNTS.add(append)))
+    pub fn new(query: Query<'q>, append: Node<'q>) -> Self {
+        Self(query.is_explained().then(|| COUNTS.add(append)))
     }
 
     #[inline]

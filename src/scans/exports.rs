@@ -1,88 +1,60 @@
 //! The C ABI. cbindgen copies these comments into the header.
 
-use core::ffi::{c_int, c_void};
-use core::ptr::null_mut;
+use core::ffi::c_int;
+use core::ptr::{self, null_mut};
 
-use pg::Local;
 use pg::executor::{self, Node, Query};
-use pg::sys::{self, EState, IndexScanDesc, Plan, PlanState, ScanState};
+use pg::sys::{self, IndexScanDesc, Plan, PlanState, ScanState};
 
 use super::feature::LAZY_SCANS;
 use super::siblings::Siblings;
 
-/// Two bits of `eflags` that the server does not use. An Append passes its flags on to us unread, so
-/// these tell its children that it is itself a child, and that a MergeAppend is above it.
-const NESTED: c_int = 1 << 29;
-const MERGED: c_int = 1 << 30;
-/// The siblings of the Append that was last started with `NESTED`. No query runs between that and
-/// the start of its first child, which is the one to read this.
-static OUTER: Local<*mut c_void> = Local::new(null_mut());
+/// What the children of one Append or MergeAppend have in common. It is in their query's memory.
+pub struct PgAmapiSiblings<'q> {
+    query: Query<'q>,
+    siblings: Siblings<'q>,
+}
 
-/// For the patches: ExecInitNode for a child of an Append or MergeAppend. Since 0.3.0.
+/// For the patches: an Append or a MergeAppend is about to start its children. Returns NULL if lazy
+/// scans are off.
 ///
 /// # Safety
 ///
-/// As for ExecInitNode. `*siblings` is NULL for the first child, and is left alone between them.
+/// `parent` is being started with `eflags`, and has its plan and its EState. `outer` is NULL, or
+/// the siblings of which it is itself one.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn pg_amapi_scans_start(
-    plan: *mut Plan,
+pub unsafe extern "C" fn pg_amapi_scans_siblings<'q>(
     parent: *mut PlanState,
     eflags: c_int,
-    siblings: *mut *mut c_void,
-) -> *mut PlanState {
-    // SAFETY: The caller's promise.
-    unsafe {
-        let merged = if (*parent).type_ == sys::T_MergeAppendState { MERGED } else { 0 };
-        start(plan, Some(Node::from_raw(parent)), (*parent).state, eflags | merged, siblings)
+    outer: *mut PgAmapiSiblings<'q>,
+) -> *mut PgAmapiSiblings<'q> {
+    if !LAZY_SCANS.is_on() {
+        return null_mut();
     }
+    // SAFETY: The caller's promise.
+    let (query, parent, outer) = unsafe {
+        let outer = outer.as_ref();
+        let merged = (*parent).type_ == sys::T_MergeAppendState
+            || outer.is_some_and(|outer| outer.query.is_merged());
+        (Query::new((*parent).state, eflags, merged), Node::from_raw(parent), outer)
+    };
+    let siblings = Siblings::new(query, parent, outer.map(|outer| &outer.siblings));
+    ptr::from_ref(query.keep(PgAmapiSiblings { query, siblings })).cast_mut()
 }
 
-/// For the patches of release 0.2.0, which do not say whether the parent is a MergeAppend.
+/// For the patches: ExecInitNode for one of those children.
 ///
 /// # Safety
 ///
-/// As for pg_amapi_scans_start.
+/// Their parent is still being started, and `plan` is one of its children.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn pg_amapi_scans_init(
+pub unsafe extern "C" fn pg_amapi_scans_start(
+    siblings: *mut PgAmapiSiblings,
     plan: *mut Plan,
-    estate: *mut EState,
-    eflags: c_int,
-    siblings: *mut *mut c_void,
 ) -> *mut PlanState {
     // SAFETY: The caller's promise.
-    unsafe { start(plan, None, estate, eflags | MERGED, siblings) }
-}
-
-/// # Safety
-///
-/// As for [`pg_amapi_scans_start`].
-#[inline(never)]
-unsafe fn start(
-    plan: *mut Plan,
-    parent: Option<Node>,
-    estate: *mut EState,
-    eflags: c_int,
-    siblings: *mut *mut c_void,
-) -> *mut PlanState {
-    let stock_flags = eflags & !(NESTED | MERGED);
-    // SAFETY: The caller's promise. `*siblings` and `OUTER` are only ever set to a `Siblings` of this
-    // query, which keeps no `Query`.
-    unsafe {
-        let query = Query::new(estate, stock_flags, eflags & MERGED != 0);
-        if (*siblings).is_null() {
-            if !LAZY_SCANS.is_on() {
-                return sys::ExecInitNode(plan, estate, stock_flags);
-            }
-            let outer = (eflags & NESTED != 0).then(|| &*OUTER.get().cast::<Siblings>());
-            *siblings = core::ptr::from_ref(Siblings::new(query, parent, outer)).cast_mut().cast();
-        }
-        let child = executor::Plan::from_raw(plan);
-        if child.is_append() {
-            OUTER.set(*siblings);
-            return sys::ExecInitNode(plan, estate, eflags | NESTED);
-        }
-        (*(*siblings).cast::<Siblings>()).start(query, child).as_ptr()
-    }
+    let (all, plan) = unsafe { (&*siblings, executor::Plan::from_raw(plan)) };
+    all.siblings.start(all.query, plan).as_ptr()
 }
 
 /// For the patches: a scan that was begun for this node and stands on its first entry, or NULL.

@@ -19,8 +19,6 @@ pub use explain::describe;
 pub use feature::FEATURE;
 
 pub fn start() {
-    if cfg!(hook = "pg_amapi_scans_resume") {
-        FEATURE.connect();
-        pg::executor::remember_twins();
-    }
+    FEATURE.connect();
+    pg::executor::remember_twins();
 }

@@ -33,7 +33,7 @@ pub struct Siblings<'q> {
 
 impl<'q> Siblings<'q> {
     /// `outer` is the siblings of `append`, if that is itself the child of an Append.
-    pub fn new(query: Query<'q>, append: Option<Node<'q>>, outer: Option<&'q Self>) -> &'q Self {
+    pub fn new(query: Query<'q>, append: Node<'q>, outer: Option<&Self>) -> Self {
         let new_family = || {
             query.keep(Family {
                 last_model: Cell::new(None),
@@ -43,7 +43,7 @@ impl<'q> Siblings<'q> {
             })
         };
         let family = outer.map_or_else(new_family, |outer| outer.family);
-        query.keep(Self { family, tally: Tally::new(query, append) })
+        Self { family, tally: Tally::new(query, append) }
     }
 
     #[inline]

@@ -36,10 +36,8 @@ impl Remembered {
 }
 
 pub fn start() {
-    if cfg!(hook = "pg_amapi_sizes_blocks") {
-        FEATURE.connect();
-        CHANGES.reserve();
-    }
+    FEATURE.connect();
+    CHANGES.reserve();
 }
 
 /// There are none while the system catalogs are bootstrapped.

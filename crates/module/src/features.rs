@@ -5,7 +5,7 @@ use core::ffi::CStr;
 use pg::{Feature, Local, sys};
 
 use crate::keep;
-use crate::library::Library;
+use crate::library::{Library, Missing, OTHER_RELEASE};
 
 include!(concat!(env!("OUT_DIR"), "/features.rs"));
 
@@ -39,24 +39,22 @@ pub fn note_late_preloading() {
 /// A feature's name, whether it is active if that is known, and why not.
 pub type Row = (&'static CStr, Option<bool>, Option<&'static CStr>);
 
-/// The library speaks for the features that it knows, except those that the module provides.
+/// The library speaks for each feature that the module does not provide.
 pub fn all() -> impl Iterator<Item = Row> {
     let library = Library::find();
-    let lists = library.ok().and_then(|library| library.feature);
-    let servers = move || crate::library::features(lists);
-    let provided = |name| DECLARED.iter().any(|ours| ours.name == name && ours.connected.get());
-    let row = |(name, reason): (_, Option<_>)| {
-        let late = PRELOADED_LATE.get() && name == keep::FEATURE.name;
-        (name, Some(reason.is_none()), if late { Some(LATE) } else { reason })
-    };
-
-    let silent = lists.is_none() && !matches!(library, Err(crate::Missing::Absent));
-    let ours = DECLARED.iter().filter_map(move |ours| match ours.connected.get() {
-        false if servers().any(|(name, _)| name == ours.name) => None,
-        false if silent => Some((ours.name, None, Some(SILENT))),
-        _ => Some(row((ours.name, ours.reason()))),
-    });
-    servers().filter(move |&(name, _)| !provided(name)).map(row).chain(ours)
+    (0..).map_while(move |index| {
+        let (name, reason) = match library {
+            Ok(library) => library.feature(index)?,
+            Err(Missing::Absent) => DECLARED.get(index).map(|it| (it.name, it.reason()))?,
+            Err(Missing::OtherRelease(_)) => {
+                return Some((DECLARED.get(index)?.name, None, Some(OTHER_RELEASE)));
+            }
+        };
+        let reason = match name == keep::FEATURE.name {
+            true if PRELOADED_LATE.get() => Some(LATE),
+            true if keep::FEATURE.connected.get() => keep::FEATURE.reason(),
+            _ => reason,
+        };
+        Some((name, Some(reason.is_none()), reason))
+    })
 }
-
-const SILENT: &CStr = c"this server's library is of another release, and does not say";

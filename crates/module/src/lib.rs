@@ -38,13 +38,16 @@ pub unsafe extern "C" fn _PG_init() {
         Ok(library) => Some(library),
         Err(Missing::Absent) => None,
         // We cannot ask what it provides.
-        Err(Missing::OtherAbi(_)) => return,
+        Err(Missing::OtherRelease(servers)) => {
+            let (error, format) = library::mismatch();
+            return error.log(format, (servers, pg::VERSION));
+        }
     };
     if !library.is_some_and(|library| (library.memory)().defined) {
         keep::unpatched::install();
         pg::monitor::start(true, |index| keep::FEATURE.counters.get(index).copied());
     }
-    if library.and_then(|library| library.feature).is_none() {
+    if library.is_none() {
         features::reserve_prefix();
     }
 }

@@ -1,64 +1,72 @@
 //! The library inside the server, found at run time so that the module loads without it.
 
-use core::ffi::{CStr, c_char};
+use core::ffi::{CStr, c_char, c_int};
 use core::mem::transmute_copy;
 
 use pg::abi::{
-    PG_AMAPI_ABI_VERSION, PgAmapiAmStatus, PgAmapiFeature, PgAmapiMemoryStatus, PgAmapiTableStatus,
+    PgAmapiAmStatus, PgAmapiCounter, PgAmapiFeature, PgAmapiMemoryStatus, PgAmapiTableStatus,
 };
-use pg::sys::Oid;
+use pg::sys::{self, Oid};
 
 /// Why the library cannot be used.
 #[derive(Clone, Copy)]
 pub enum Missing {
     Absent,
-    OtherAbi(u32),
+    OtherRelease(&'static CStr),
+}
+
+pub const OTHER_RELEASE: &CStr = c"this server's library is of another release than this module";
+
+/// The error or the line in the log for that, which takes the two releases.
+pub fn mismatch() -> (pg::error::Error, &'static CStr) {
+    let error = pg::error!(c"pg_amapi").sqlstate(sys::AMAPI_SHIM_NOT_IN_PREREQUISITE_STATE);
+    let hint = c"Install the module of the release that the server was built with.";
+    (error.hint(hint), c"the server has pg_amapi %s, but this module is of %s")
 }
 
 /// The status functions of `include/pg_amapi.h`.
 #[derive(Clone, Copy)]
 pub struct Library {
-    version: extern "C" fn() -> *const c_char,
     pub table: extern "C" fn() -> PgAmapiTableStatus,
     pub am: extern "C" fn(Oid, Oid) -> PgAmapiAmStatus,
     pub memory: extern "C" fn() -> PgAmapiMemoryStatus,
-    /// Release 0.1.0 has none.
-    pub feature: Option<extern "C" fn(usize) -> PgAmapiFeature>,
+    feature: extern "C" fn(usize) -> PgAmapiFeature,
+    pub counter: extern "C" fn(usize) -> PgAmapiCounter,
+    pub process_counter: extern "C" fn(usize, c_int) -> PgAmapiCounter,
+    pub total: extern "C" fn(usize) -> PgAmapiCounter,
+    pub reset_totals: extern "C" fn(),
+    pub reset_time: extern "C" fn() -> i64,
 }
 
 impl Library {
     pub fn find() -> Result<Self, Missing> {
         // SAFETY: The first function never changes, and its result vouches for the others' types.
         unsafe {
-            let abi_version: extern "C" fn() -> u32 = function(c"pg_amapi_abi_version")?;
-            if abi_version() != PG_AMAPI_ABI_VERSION {
-                return Err(Missing::OtherAbi(abi_version()));
+            let version: extern "C" fn() -> *const c_char = function(c"pg_amapi_version")?;
+            let version = CStr::from_ptr(version());
+            if version != pg::VERSION {
+                return Err(Missing::OtherRelease(version));
             }
             Ok(Self {
-                version: function(c"pg_amapi_version")?,
                 table: function(c"pg_amapi_table_status")?,
                 am: function(c"pg_amapi_am_status")?,
                 memory: function(c"pg_amapi_memory_status")?,
-                feature: function(c"pg_amapi_feature").ok(),
+                feature: function(c"pg_amapi_feature")?,
+                counter: function(c"pg_amapi_counter")?,
+                process_counter: function(c"pg_amapi_process_counter")?,
+                total: function(c"pg_amapi_total")?,
+                reset_totals: function(c"pg_amapi_reset_totals")?,
+                reset_time: function(c"pg_amapi_totals_reset_time")?,
             })
         }
     }
 
-    pub fn version(self) -> Option<&'static CStr> {
-        // SAFETY: The header promises a static string.
-        unsafe { text((self.version)()) }
-    }
-}
-
-/// The name of each of the library's features, and its reason for not being active.
-pub fn features(
-    feature: Option<extern "C" fn(usize) -> PgAmapiFeature>,
-) -> impl Iterator<Item = (&'static CStr, Option<&'static CStr>)> {
-    (0..).map_while(move |index| {
-        let PgAmapiFeature { name, reason } = feature?(index);
+    /// The name of the feature at `index`, and its reason for not being active.
+    pub fn feature(self, index: usize) -> Option<(&'static CStr, Option<&'static CStr>)> {
+        let PgAmapiFeature { name, reason } = (self.feature)(index);
         // SAFETY: The header promises static strings or null.
         unsafe { Some((text(name)?, text(reason))) }
-    })
+    }
 }
 
 /// # Safety
@@ -72,7 +80,7 @@ pub unsafe fn text(string: *const c_char) -> Option<&'static CStr> {
 /// # Safety
 ///
 /// `F` is the function pointer type of the symbol.
-pub unsafe fn function<F>(name: &CStr) -> Result<F, Missing> {
+unsafe fn function<F>(name: &CStr) -> Result<F, Missing> {
     // SAFETY: The name ends in NUL, and the caller vouches for the type.
     unsafe {
         let address = libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr());

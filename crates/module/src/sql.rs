@@ -1,13 +1,12 @@
 //! The SQL functions behind the views.
 
-use pg::abi::PG_AMAPI_ABI_VERSION;
 use pg::sql::Call;
 use pg::sql::Value::{Bigint, Bool, Text};
 use pg::sys::{self, Datum};
 use pg::{error, sql_function};
 
 use crate::keep;
-use crate::library::{Library, Missing};
+use crate::library::{Library, Missing, OTHER_RELEASE, mismatch};
 
 sql_function!(pg_amapi_sql_features, features);
 sql_function!(pg_amapi_sql_stats, stats);
@@ -25,8 +24,9 @@ fn stats(call: Call) -> Datum {
 }
 
 fn status(call: Call) -> Datum {
-    let (version, detail) = match Library::find() {
-        Ok(library) => (library.version(), c"the table is linked into this server"),
+    let library = Library::find();
+    let (version, detail) = match library {
+        Ok(_) => (Some(pg::VERSION), c"the table is linked into this server"),
         Err(Missing::Absent) if keep::status().active => (
             None,
             c"all is well: this server is not patched, but the module provides pg_amapi.keep_memory",
@@ -36,11 +36,9 @@ fn status(call: Call) -> Datum {
             c"this server is not patched, and the module keeps no memory; pg_amapi_features says why",
         ),
         Err(Missing::Absent) => (None, c"this server is not patched, so the table is not there"),
-        Err(Missing::OtherAbi(_)) => {
-            (None, c"this server's library has another ABI version than this module")
-        }
+        Err(Missing::OtherRelease(servers)) => (Some(servers), OTHER_RELEASE),
     };
-    let active = Bool(Some(version.is_some()));
+    let active = Bool(Some(library.is_ok()));
     call.row([active, Text(version), Text(Some(pg::VERSION)), Text(Some(detail))])
 }
 
@@ -68,16 +66,14 @@ fn am(call: Call) -> Datum {
 }
 
 fn complain(missing: Missing) -> ! {
-    let error = error!(c"pg_amapi_sql_am").sqlstate(sys::AMAPI_SHIM_NOT_IN_PREREQUISITE_STATE);
     match missing {
-        Missing::Absent => error
+        Missing::Absent => error!(c"pg_amapi_sql_am")
+            .sqlstate(sys::AMAPI_SHIM_NOT_IN_PREREQUISITE_STATE)
             .hint(c"Run a PostgreSQL 18 built with the pg_amapi patches.")
             .raise(c"the pg_amapi table is not in this server", ()),
-        Missing::OtherAbi(servers) => {
-            let format = c"the server has pg_amapi ABI version %u, but this module needs %u";
-            error
-                .hint(c"Install the module of the release that the server was built with.")
-                .raise(format, (servers, PG_AMAPI_ABI_VERSION))
+        Missing::OtherRelease(servers) => {
+            let (error, format) = mismatch();
+            error.raise(format, (servers, pg::VERSION))
         }
     }
 }

@@ -38,6 +38,23 @@ impl<'a> Relation<'a> {
         unsafe { !(*self.0).rd_index.is_null() }
     }
 
+    /// Whether it is an index that is scanned just as the built-in btree is, whatever `relam` says.
+    ///
+    /// An extension may change an index's struct or replace it at any time, so this looks at each field
+    /// that the server reads to begin, run or end a scan.
+    #[inline]
+    pub fn is_btree(self) -> bool {
+        // SAFETY: The invariant. Only an index has that struct.
+        let Some(am) = (unsafe { (*self.0).rd_indam.as_ref() }) else { return false };
+        macro_rules! has {
+            ($($field:ident: $function:ident),*) => {
+                $(am.$field.is_some_and(|it| it as *const () == sys::$function as *const ()))&&*
+            };
+        }
+        has!(ambeginscan: btbeginscan, amrescan: btrescan, amgettuple: btgettuple, amendscan: btendscan)
+            && am.ampredlocks
+    }
+
     /// Its file.
     #[inline]
     pub fn locator(self) -> sys::RelFileLocator {

@@ -37,21 +37,22 @@ pub trait Setting: Sync {
     }
 }
 
-/// A boolean setting that is on by default.
+/// A boolean setting.
 pub struct Switch {
     about: About,
+    flags: u32,
     value: Local<bool>,
 }
 
 impl Switch {
-    /// List it in its feature.
+    /// One that is on by default. List it in its feature.
     pub const fn new(about: About) -> Self {
-        Self { about, value: Local::new(true) }
+        Self { about, flags: 0, value: Local::new(true) }
     }
 
-    /// The same, for one that is off by default.
-    pub const fn off(about: About) -> Self {
-        Self { about, value: Local::new(false) }
+    /// The same for one that changes plans. It is off by default, and `EXPLAIN (SETTINGS)` shows it.
+    pub const fn for_plans(about: About) -> Self {
+        Self { about, flags: sys::GUC_EXPLAIN, value: Local::new(false) }
     }
 
     /// The current value.
@@ -82,7 +83,7 @@ impl Setting for Switch {
                 self.value.as_ptr(),
                 self.value.get(),
                 context,
-                0,
+                self.flags as c_int,
                 None,
                 None,
                 None,

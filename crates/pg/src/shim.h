@@ -46,6 +46,7 @@
 #if PG_VERSION_NUM >= 180000
 #include "access/genam.h"
 #include "access/heapam.h"
+#include "access/nbtree.h"
 #include "access/relscan.h"
 #include "access/skey.h"
 #include "access/tableam.h"

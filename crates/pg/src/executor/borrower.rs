@@ -35,8 +35,6 @@ pub(super) struct Extended<T> {
     stock: Stock,
     /// The server's function for this node.
     pub run: sys::ExecProcNodeMtd,
-    /// What looking btree's handler up gives, which is no index's struct unless those are shared.
-    pub btree: *const sys::IndexAmRoutine,
     /// Its argument is the table's descriptor, as that was at the start.
     pin: sys::MemoryContextCallback,
     /// Whether the projection is still the lender's, and must be copied before it is used.
@@ -131,11 +129,11 @@ impl<'q, T: Run<'q>> Borrower<'q, T> {
         unsafe { BitmapNode::of(self.scan()) }
     }
 
-    /// Whether it reads an index whose `rd_indam` is the built-in btree's shared struct.
+    /// Whether it reads an index that the built-in btree's own functions scan.
     #[inline]
     pub fn reads_btree(self) -> bool {
         // SAFETY: The invariant.
-        self.index().is_some_and(|it| unsafe { ptr::eq((**it.index()).rd_indam, (*self.0).btree) })
+        self.index().is_some_and(|it| unsafe { it.relation() }.is_btree())
     }
 
     /// Asks the index whether there is anything to return, and if not, does as [`end`](Self::end) with

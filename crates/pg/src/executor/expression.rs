@@ -17,7 +17,45 @@ impl List<'_> {
     /// Whether any of its expressions calls a volatile function. This reads the catalogs.
     pub fn is_volatile(self) -> bool {
         // SAFETY: The invariant.
-        !self.is_empty() && unsafe { sys::contain_volatile_functions(self.0.cast()) }
+        unsafe { calls_volatile(self.0.cast(), null_mut()) }
+    }
+}
+
+/// `contain_volatile_functions`, but also in the constraints of domains, which are compiled in line.
+///
+/// # Safety
+///
+/// `node` is null, or an expression or a list of them.
+unsafe extern "C" fn calls_volatile(node: *mut Node, nothing: *mut c_void) -> bool {
+    extern "C" fn is_volatile(function: Oid, _: *mut c_void) -> bool {
+        // SAFETY: It takes any OID, and raises an error if there is no such function.
+        unsafe { sys::func_volatile(function) as u8 == sys::PROVOLATILE_VOLATILE }
+    }
+    if node.is_null() {
+        return false;
+    }
+    // SAFETY: The caller's promise, and the cast follows the tag.
+    unsafe {
+        let itself = match tag(node) {
+            sys::T_Var | sys::T_Const | sys::T_Param => return false,
+            sys::T_CoerceToDomain => checks_of((*node.cast::<sys::CoerceToDomain>()).resulttype)
+                .any(|check| calls_volatile(check, nothing)),
+            _ => sys::check_functions_in_node(node, Some(is_volatile), nothing),
+        };
+        itself || sys::expression_tree_walker_impl(node, Some(calls_volatile), nothing)
+    }
+}
+
+/// The expression of each of a domain's constraints, which is null for `NOT NULL`. They last as long as
+/// the current memory context. This reads the catalogs, and may run a query.
+fn checks_of(domain: Oid) -> impl Iterator<Item = *mut Node> {
+    // SAFETY: The server fills the struct in. The context keeps a pointer to that, so it cannot be on the
+    // stack, and through it holds on to the constraints.
+    unsafe {
+        let all = sys::palloc(size_of::<sys::DomainConstraintRef>()).cast();
+        sys::InitDomainConstraintRef(domain, all, crate::memory::current(), false);
+        let checks = List::from_raw((*all).constraints).items::<sys::DomainConstraintState>();
+        checks.map(|check| (*check).check_expr.cast())
     }
 }
 
@@ -99,17 +137,7 @@ unsafe extern "C" fn collect(node: *mut Node, found: *mut c_void) -> bool {
             sys::T_CoerceToDomain => {
                 let it = &*node.cast::<sys::CoerceToDomain>();
                 visit(&[it.arg.cast()]);
-                // The context keeps a pointer to this, so it cannot be on the stack.
-                let domain = sys::palloc(size_of::<sys::DomainConstraintRef>()).cast();
-                sys::InitDomainConstraintRef(
-                    it.resulttype,
-                    domain,
-                    crate::memory::current(),
-                    false,
-                );
-                let checks = List::from_raw((*domain).constraints);
-                let mut checks = checks.items::<sys::DomainConstraintState>();
-                return checks.any(|check| visit(&[(*check).check_expr.cast()]));
+                return checks_of(it.resulttype).any(|check| visit(&[check]));
             }
             _ => {}
         }

@@ -42,7 +42,6 @@ pub struct Lender<'q> {
 /// What is the same for all of a lender's borrowers.
 struct Terms {
     stand_in: *mut sys::TupleTableSlot,
-    btree: *const sys::IndexAmRoutine,
     keys: Shared,
     plain_columns: bool,
 }
@@ -101,11 +100,8 @@ impl<'q> Lender<'q> {
         // Such a query's nodes lack their indexes, or must not read them.
         assert!(!query.is_only_explained() && !query.is_recheck());
         let table = query.open_table(plan);
-        if !table.is_heap() {
-            return Err(Unfit::TableAm);
-        }
         // SAFETY: The invariant.
-        require(unsafe { Relation::from_raw((*self.node).ss_currentRelation) }.is_heap())?;
+        both(check_table, table, unsafe { Relation::from_raw((*self.node).ss_currentRelation) })?;
         let is_known = self.memo(query).is_some_and(|memo| memo.are_twins(self.plan, plan));
         let keys = if is_known { Keys::Known } else { self.compare(query, plan, table)? };
         Ok(Twin { lender: self, query, plan, table, keys })
@@ -113,13 +109,7 @@ impl<'q> Lender<'q> {
 
     #[inline(never)]
     fn compare(&self, query: Query, plan: ScanPlan, table: Relation) -> Result<Keys, Unfit> {
-        let orders = |plan: ScanPlan| plan.index().is_some_and(|it| !it.order_by.is_empty());
-        if !plan.plan.get().initPlan.is_null() {
-            return Err(Unfit::Subquery);
-        } else if orders(plan) {
-            return Err(Unfit::Ordering);
-        }
-        require(!orders(self.plan))?;
+        both(check_plan, plan, self.plan)?;
 
         // SAFETY: The lender's slot pins the first, and comparing processes no invalidation.
         let comparison = unsafe {
@@ -163,12 +153,48 @@ impl<'q> Lender<'q> {
                     null_mut(),
                     &raw const sys::TTSOpsVirtual,
                 ),
-                btree: sys::GetIndexAmRoutine(sys::F_BTHANDLER),
                 keys: index.map_or(Shared::Nothing, |index| index.shared_keys()),
                 plain_columns: self.plan.returns_plain_columns(),
             }
         })
     }
+}
+
+/// What keeps a scan from borrowing keeps it from lending too, since the two then share their state. A
+/// fit scan whose lender is not is merely different, so that it can become a lender itself.
+#[inline]
+fn both<T>(check: impl Fn(T) -> Result<(), Unfit>, borrower: T, lender: T) -> Result<(), Unfit> {
+    check(borrower)?;
+    require(check(lender).is_ok())
+}
+
+#[inline]
+fn check_table(table: Relation) -> Result<(), Unfit> {
+    if table.is_heap() { Ok(()) } else { Err(Unfit::TableAm) }
+}
+
+#[inline]
+fn check_plan(plan: ScanPlan) -> Result<(), Unfit> {
+    if !plan.plan.get().initPlan.is_null() {
+        Err(Unfit::Subquery)
+    } else if plan.index().is_some_and(|it| !it.order_by.is_empty()) {
+        Err(Unfit::Ordering)
+    } else {
+        Ok(())
+    }
+}
+
+/// An index-only scan keeps each `name` of its row in its context, which any sibling's call empties.
+///
+/// # Safety
+///
+/// The node has its index.
+#[inline]
+unsafe fn check_index(node: IndexNode) -> Result<(), Unfit> {
+    // SAFETY: The caller's promise.
+    let converts =
+        node.index_only && unsafe { node.relation().key_types() }.contains(&sys::NAMEOID);
+    if converts { Err(Unfit::NameColumn) } else { Ok(()) }
 }
 
 /// How a twin's scan keys, if it has any, compare with the lender's.
@@ -186,7 +212,7 @@ enum Keys {
 /// # Invariants
 ///
 /// Both tables are heaps. The server would compile the lender's qual, recheck and projection for
-/// `plan`, and would give it the same kinds of slot. It has no InitPlan and no ordering operator.
+/// `plan`, and would give it the same kinds of slot. Neither has an InitPlan or an ordering operator.
 #[derive(Clone, Copy)]
 pub struct Twin<'q> {
     lender: &'q Lender<'q>,
@@ -222,7 +248,7 @@ impl<'q> Twin<'q> {
                 ((*theirs).type_, self.plan.plan.0, estate);
             let index = IndexNode::of(scan).zip(IndexNode::of(lender));
             if let Some((index, lenders)) = index {
-                self.open_index(index)?;
+                self.open_index(index, lenders)?;
                 *index.recheck() = *lenders.recheck();
             } else if self.plan.kind == Kind::Bitmap {
                 (*node).lefttree =
@@ -232,7 +258,7 @@ impl<'q> Twin<'q> {
             }
 
             let terms = self.lender.terms();
-            ((*extended).run, (*extended).btree) = ((*theirs).ExecProcNodeReal, terms.btree);
+            (*extended).run = (*theirs).ExecProcNodeReal;
             (*scan).ss_ScanTupleSlot = terms.stand_in;
             (*node).scandesc =
                 if self.plan.kind == Kind::IndexOnly { (*theirs).scandesc } else { columns };
@@ -262,9 +288,9 @@ impl<'q> Twin<'q> {
 
     /// # Safety
     ///
-    /// `index` is the node that is being started.
+    /// `index` is the node that is being started, and `lenders` is the lender's.
     #[inline]
-    unsafe fn open_index(self, index: IndexNode) -> Result<(), Unfit> {
+    unsafe fn open_index(self, index: IndexNode, lenders: IndexNode) -> Result<(), Unfit> {
         // SAFETY: The caller's promise, and a scan's position is within the range table.
         unsafe {
             let tables = List::from_raw((*self.query.estate).es_range_table).cells();
@@ -272,13 +298,8 @@ impl<'q> Twin<'q> {
                 tables[self.plan.position() as usize - 1].ptr_value.cast::<sys::RangeTblEntry>();
             let oid = self.plan.index().map_or(0, |plan| plan.index);
             *index.index() = sys::index_open(oid, (*entry).rellockmode);
-            if self.plan.kind == Kind::IndexOnly
-                && index.relation().key_types().contains(&sys::NAMEOID)
-            {
-                sys::index_close(*index.index(), sys::NoLock as c_int);
-                return Err(Unfit::NameColumn);
-            }
-            Ok(())
+            both(|node| check_index(node), index, lenders)
+                .inspect_err(|_| sys::index_close(*index.index(), sys::NoLock as c_int))
         }
     }
 

@@ -2,7 +2,7 @@
 //!
 //! That is less work than ending it and beginning another. It is right only for the built-in btree,
 //! whose `btrescan` resets all that depends on the index. An extension may have put its own functions
-//! in `rd_indam`, whatever `relam` says, so both indexes must have btree's shared struct.
+//! in `rd_indam`, whatever `relam` says, so both indexes must have btree's.
 
 use core::cell::Cell;
 use core::marker::PhantomData;
@@ -46,7 +46,7 @@ impl Spare<'_> {
     ///
     /// # Safety
     ///
-    /// `node` is started, and `is_btree` says whether it has btree's shared struct.
+    /// `node` is started, and `is_btree` says whether its index [is a btree](crate::relation::Relation::is_btree).
     #[inline]
     pub(super) unsafe fn take_for(&self, node: IndexNode, is_btree: bool) -> IndexScanDesc {
         // SAFETY: The caller's promise, and the invariant. Every borrower's table is a heap.
