@@ -62,18 +62,20 @@ by_handler(PG_FUNCTION_ARGS)
 	PG_RETURN_INT32(GetIndexAmRoutine(PG_GETARG_OID(0))->amstrategies);
 }
 
-/* Where an index's rd_indam lives */
+/* Whether an index's rd_indam is what a lookup gives, or a copy of its own */
 PG_FUNCTION_INFO_V1(indam_home);
 Datum
 indam_home(PG_FUNCTION_ARGS)
 {
 	Relation	index = index_open(PG_GETARG_OID(0), AccessShareLock);
-	const char *home = "elsewhere";
+	IndexAmRoutine *looked_up = GetIndexAmRoutine(index->rd_amhandler);
+	const char *home = "different";
 
-	if (index->rd_indam == GetIndexAmRoutine(index->rd_amhandler))
+	if (index->rd_indam == looked_up)
 		home = "shared";
-	else if (GetMemoryChunkContext(index->rd_indam) == index->rd_indexcxt)
-		home = "index";
+	else if (index->rd_indam->amstrategies == looked_up->amstrategies &&
+			 index->rd_indam->ambuild == looked_up->ambuild)
+		home = "own";
 	index_close(index, AccessShareLock);
 	PG_RETURN_TEXT_P(cstring_to_text(home));
 }

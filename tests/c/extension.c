@@ -6,6 +6,7 @@
 
 #include "access/amapi.h"
 #include "access/genam.h"
+#include "access/relation.h"
 #include "catalog/pg_am.h"
 #include "commands/defrem.h"
 #include "executor/spi.h"
@@ -151,7 +152,32 @@ scribble(PG_FUNCTION_ARGS)
 	PG_RETURN_INT32(GetIndexAmRoutineByAmId(PG_GETARG_OID(0), false)->amstrategies);
 }
 
-/* Leaves an index's rd_indam pointing at a struct that was never palloc'd */
+/* Clears one index's ampredlocks in place, and returns what it was */
+PG_FUNCTION_INFO_V1(clear_predlocks);
+Datum
+clear_predlocks(PG_FUNCTION_ARGS)
+{
+	Relation	index = index_open(PG_GETARG_OID(0), AccessShareLock);
+	bool		before = index->rd_indam->ampredlocks;
+
+	index->rd_indam->ampredlocks = false;
+	index_close(index, NoLock);
+	PG_RETURN_BOOL(before);
+}
+
+/* Opens a relation, and forgets to close it */
+PG_FUNCTION_INFO_V1(leak_relation);
+Datum
+leak_relation(PG_FUNCTION_ARGS)
+{
+	relation_open(PG_GETARG_OID(0), AccessShareLock);
+	PG_RETURN_VOID();
+}
+
+/*
+ * Leaves an index's rd_indam pointing at a struct that was never palloc'd, and
+ * if asked to, frees the one that it had.
+ */
 PG_FUNCTION_INFO_V1(replace_indam);
 Datum
 replace_indam(PG_FUNCTION_ARGS)
@@ -160,6 +186,8 @@ replace_indam(PG_FUNCTION_ARGS)
 	Relation	index = index_open(PG_GETARG_OID(0), AccessShareLock);
 
 	own = *index->rd_indam;
+	if (PG_GETARG_BOOL(1))
+		pfree(index->rd_indam);
 	index->rd_indam = &own;
 	index_close(index, AccessShareLock);
 	PG_RETURN_VOID();

@@ -12,7 +12,9 @@ create function moody_handler(internal) returns index_am_handler as 'extension' 
 create function free_result(am oid, times int) returns int as 'extension' language c;
 create function use_as_chunk(am oid) returns bool as 'extension' language c;
 create function scribble(am oid) returns int as 'extension' language c;
-create function replace_indam(regclass) returns void as 'extension' language c;
+create function replace_indam(regclass, free bool = false) returns void as 'extension' language c;
+create function clear_predlocks(regclass) returns bool as 'extension' language c;
+create function leak_relation(regclass) returns void as 'extension' language c;
 
 create function churn(am oid, times int, invalidate bool) returns int as 'stress' language c;
 create function allocated_by_lookups(am oid) returns bigint as 'stress' language c;
@@ -37,7 +39,7 @@ create function seed_server() returns void as 'observer' language c;
 create function set_next_oid(oid) returns void as 'observer' language c;
 create function limit_file_size(bytes bigint) returns void as 'observer' language c;
 
-create function wrap_index(regclass) returns void as 'wrapper' language c;
+create function wrap_index(regclass, in_place bool = false) returns void as 'wrapper' language c;
 create function wrapped_scans() returns int as 'wrapper' language c;
 create function wrap_nodes(call_again bool) returns void as 'wrapper' language c;
 create function wrapped_rows() returns int as 'wrapper' language c;

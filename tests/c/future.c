@@ -1,13 +1,13 @@
 /*
  * future.c
- *	  Makes a stock server look like one with a later, incompatible library.
+ *	  Makes a stock server look like one with another release's library.
  */
 #include "pg_amapi.h"
 
 PG_MODULE_MAGIC;
 
-uint32_t
-pg_amapi_abi_version(void)
+const char *
+pg_amapi_version(void)
 {
-	return PG_AMAPI_ABI_VERSION + 1;
+	return "99.0.0";
 }

@@ -52,7 +52,10 @@ end_scan(IndexScanDesc scan)
 	inner.amendscan(scan);
 }
 
-/* Points a btree's rd_indam at a struct of its own, which keeps state for each scan */
+/*
+ * Has a btree's scans go through functions that keep state for each.  These
+ * are put into its own rd_indam, or else that is pointed at another struct.
+ */
 PG_FUNCTION_INFO_V1(wrap_index);
 Datum
 wrap_index(PG_FUNCTION_ARGS)
@@ -63,7 +66,10 @@ wrap_index(PG_FUNCTION_ARGS)
 	outer.ambeginscan = begin_scan;
 	outer.amgettuple = next_entry;
 	outer.amendscan = end_scan;
-	index->rd_indam = &outer;
+	if (PG_GETARG_BOOL(1))
+		*index->rd_indam = outer;
+	else
+		index->rd_indam = &outer;
 	index_close(index, NoLock);
 	PG_RETURN_VOID();
 }

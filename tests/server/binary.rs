@@ -21,18 +21,18 @@ fn symbols(which: &str) -> [BTreeSet<String>; 2] {
 }
 
 #[test]
-fn it_exports_stocks_symbols_and_the_headers() {
+fn it_exports_stocks_symbols_the_headers_and_those_that_the_patches_define() {
     let [stock, patched] = symbols("--defined-only");
     assert!(stock.contains("GetIndexAmRoutine"));
     assert_eq!(stock.difference(&patched).next(), None);
     let header = include_str!("../../include/pg_amapi.h");
     let added: Vec<_> = patched.difference(&stock).collect();
     assert!(added.contains(&&"pg_amapi_init".into()));
+    let patches = testbed::series::all().unwrap().into_iter();
+    let patches: String = patches.map(|it| std::fs::read_to_string(it.path).unwrap()).collect();
     for symbol in added {
-        assert!(
-            symbol.starts_with("pg_amapi_") && header.contains(&format!("{symbol}(")),
-            "{symbol}"
-        );
+        let is_ours = symbol.starts_with("pg_amapi_") && header.contains(&format!("{symbol}("));
+        assert!(is_ours || patches.contains(&format!("\n+{symbol}(")), "{symbol}");
     }
 }
 
@@ -56,6 +56,15 @@ fn it_has_the_code_of_only_those_features_whose_patch_it_has() {
         let code: Vec<_> = all.lines().filter(is_code).filter(|it| it.contains(&module)).collect();
         assert!(has_patch(patch) || code.is_empty(), "{code:?}");
     }
+}
+
+#[test]
+fn a_build_with_exec_backend_is_refused() {
+    let mut cc = Command::new("cc");
+    cc.args(["-fsyntax-only", "-DEXEC_BACKEND", "-include", "postgres.h", "-I"]);
+    let headers = Build::Patched.prefix().join("include/server");
+    let error = cc.arg(&headers).arg(headers.join("utils/pg_amapi_hooks.h")).read().unwrap_err();
+    assert!(error.to_string().contains("pg_amapi does not support EXEC_BACKEND"), "{error}");
 }
 
 #[test]

@@ -11,13 +11,24 @@ use testbed::process::Run;
 use crate::harness::within;
 
 const PASSWORD: &str = "it's a $ecret";
-const SCRIPTS: [(&str, &str); 2] = [
+/// Each adds a row to `log`. None is executable, so the shell scripts run in the entrypoint's own shell.
+const SCRIPTS: [(&str, &str); 7] = [
     (
         "1.sql",
         "create extension pg_amapi; create table log (step text); insert into log values ('sql')",
     ),
     ("2.sh", r#"psql -U "$POSTGRES_USER" -d "$POSTGRES_DB" -c "insert into log values ('sh')""#),
+    ("3.sh", r#""${psql[@]}" -c "insert into log values ('unset$NOT_SET')""#),
+    ("4.sh", "\"${psql[@]}\" <<END\ninsert into log values ('here');\nEND\n"),
+    (
+        "5.sh",
+        "docker_temp_server_stop; docker_temp_server_start; file_env STEP functions
+         docker_process_sql <<<\"insert into log values ('$STEP')\"",
+    ),
+    ("6.sql", "insert into log values ('xz')"),
+    ("7.sql", "insert into log values ('zstd')"),
 ];
+const LOG: &str = "sql\nsh\nunset\nhere\nfunctions\nxz\nzstd";
 
 fn podman() -> Command {
     testbed::podman::podman(&Cache::open().unwrap()).unwrap()
@@ -75,7 +86,9 @@ impl Container {
 
 impl Drop for Container {
     fn drop(&mut self) {
+        let log = self.log();
         self.call(&["rm", "--force", "--volumes", "--time=0"]);
+        testbed::faults::assert_none(&log);
     }
 }
 
@@ -91,6 +104,8 @@ fn assert_conventions(image: &str, dir: &Path) -> Container {
 
     fs::set_permissions(dir, fs::Permissions::from_mode(0o755)).unwrap();
     SCRIPTS.iter().for_each(|(name, text)| fs::write(dir.join(name), text).unwrap());
+    Command::new("xz").arg(dir.join("6.sql")).read().unwrap();
+    Command::new("zstd").arg("--rm").arg(dir.join("7.sql")).read().unwrap();
     fs::write(dir.join("password"), PASSWORD).unwrap();
     let options = [
         "--env=POSTGRES_USER=ann",
@@ -100,6 +115,14 @@ fn assert_conventions(image: &str, dir: &Path) -> Container {
         "--env=PGDATA=/srv/my data",
         &mount(dir, "/docker-entrypoint-initdb.d"),
     ];
+    // As under Kubernetes' runAsUser. Unlike docker, podman would add the user to /etc/passwd.
+    let nameless = ["--user=12345:12345", "--passwd=false", "--env=PGDATA=/tmp/data"];
+    let server = Container::start(image, &[&options[..], &nameless].concat(), &[]);
+    server.wait_until_ready();
+    assert_eq!(server.ask(PASSWORD, "table log"), LOG);
+    let entry = podman().args(["exec", &server.0, "getent", "passwd", "12345"]).read();
+    assert!(entry.is_err(), "{entry:?}");
+
     let server = Container::start(image, &options, &["-c", "work_mem=7MB"]);
     server.wait_until_ready();
     assert!(server.ask("wrong", "select 1").contains("password authentication failed"));
@@ -126,7 +149,7 @@ fn assert_conventions(image: &str, dir: &Path) -> Container {
     server.call(&["start"]);
     server.wait_until_ready();
     assert!(!server.log().contains("automatic recovery"), "{}", server.log());
-    assert_eq!(server.ask(PASSWORD, "table log"), "sql\nsh");
+    assert_eq!(server.ask(PASSWORD, "table log"), LOG);
     server
 }
 

@@ -9,6 +9,7 @@ use postgres::{Client, SimpleQueryMessage};
 use testbed::build::{Builder, Recipe};
 use testbed::cache::Cache;
 use testbed::cluster::Cluster;
+use testbed::faults::VALGRIND_ERROR;
 use testbed::process::Run;
 use testbed::user::hand_over;
 use testbed::{c_module, kernel};
@@ -31,7 +32,12 @@ static MODULES: LazyLock<[(&str, Vec<u8>); 9]> = LazyLock::new(|| {
     })
 });
 
-const VALGRIND_ERROR: &str = "VALGRIND-ERROR";
+/// What the log says of a crash, for a test that causes one.
+pub const CRASH: [&str; 3] = [
+    "was terminated by signal",
+    "terminating any other active server processes",
+    "PANIC:  pg_amapi",
+];
 
 /// The default builds, for a plain `cargo test`.
 static DEFAULTS: LazyLock<[(&str, PathBuf); 3]> = LazyLock::new(|| {
@@ -145,6 +151,13 @@ pub fn standby_of(primary: &Server, settings: &[&str]) -> Cluster {
     standby
 }
 
+/// Has the dynamic linker load one of `tests/c` into a server, in front of the C library.
+pub fn interpose(cluster: &mut Cluster, name: &str) {
+    let library = c_module::compile(&cluster.prefix, &format!("tests/c/{name}.c")).unwrap();
+    let path = cluster.write(&format!("{name}.so"), library).unwrap();
+    cluster.env.push(("LD_PRELOAD".into(), path.display().to_string()));
+}
+
 /// Has a server preload the module.
 pub fn preload(cluster: &mut Cluster) {
     cluster.settings.push("shared_preload_libraries=pg_amapi".into());
@@ -195,21 +208,10 @@ impl DerefMut for Server {
 
 impl Drop for Server {
     fn drop(&mut self) {
-        // Not a clean stop, which PostgreSQL may ignore while it restarts after a crash.
-        self.cluster.crash();
-        let log = self.cluster.log().unwrap();
         if std::thread::panicking() {
-            let lines: Vec<_> = log.lines().collect();
-            let trap = lines.iter().position(|line| line.starts_with("TRAP:"));
-            let shown = lines.iter().skip(trap.unwrap_or(lines.len().saturating_sub(20))).take(20);
-            shown.for_each(|line| println!("{line}"));
-        } else {
-            assert!(
-                ![VALGRIND_ERROR, "TRAP:", "resource was not closed", "problem in alloc set"]
-                    .iter()
-                    .any(|sign| log.contains(sign)),
-                "{log}"
-            );
+            let log = self.cluster.log().unwrap();
+            let last: Vec<_> = log.lines().rev().take(20).collect();
+            last.iter().rev().for_each(|line| println!("{line}"));
         }
     }
 }

@@ -13,6 +13,7 @@ use testbed::user::hand_over;
 use crate::harness::{Build, Session, given, preload};
 
 pub fn assert_the_module_works(prefix: &Path) -> Cluster {
+    crate::keep::handler::assert_it_never_allocates_while_it_waits(prefix);
     let mut cluster = Cluster::new(prefix).unwrap();
     preload(&mut cluster);
     cluster.start().unwrap();

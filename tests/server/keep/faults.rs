@@ -1,75 +1,73 @@
 //! `pg_amapi.keep_memory` keeps queries off the allocator's cliff. These count page faults.
 
-use std::time::{Duration, Instant};
-
 use bench::workload::{REFERENCE_QUERY, load_reference};
 use testbed::cluster::Cluster;
 use testbed::kernel;
 
-use super::{PACE, SMALL, heat, shrinks_to, sort};
+use super::clock::{Clock, PACE};
+use super::{PATIENCE, SMALL, sort};
 use crate::harness::{Build, Server, Session, within};
 
-fn servers() -> [Server; 3] {
-    // Lazy scans need so little memory that most of these queries would have no cliff.
-    super::servers(|it| {
-        it.set("shared_buffers", "512MB");
-        it.set("pg_amapi.lazy_scans", "off");
-    })
-}
+/// Stock, the patched server and the module, on one clock.
+struct Servers([Server; 3], Clock);
 
-/// Faults for each `run`, once they have settled. The layout within kept memory takes a while to.
-fn settled(db: &mut Session, runs: u32, mut run: impl FnMut(&mut Session)) -> f64 {
-    (0..if runs > 3 { 50 } else { 8 }).for_each(|_| run(db));
-    let before = db.faults();
-    (0..runs).for_each(|_| run(db));
-    (db.faults() - before) as f64 / f64::from(runs)
-}
-
-/// Memory is kept only for queries at most a second apart. So faults above `bound` are counted
-/// again if the machine was too busy for that.
-fn settled_at_pace(db: &mut Session, runs: u32, bound: f64, run: impl Fn(&mut Session)) -> f64 {
-    let mut faults = 0.0;
-    within(600, || {
-        let (mut last, mut longest) = (Instant::now(), Duration::ZERO);
-        faults = settled(db, runs, |db| {
-            run(db);
-            longest = longest.max(std::mem::replace(&mut last, Instant::now()).elapsed());
+impl Servers {
+    fn start() -> Self {
+        let clock = Clock::new();
+        // Lazy scans need so little memory that most of these queries would have no cliff.
+        let servers = super::servers(|it| {
+            it.set("shared_buffers", "512MB");
+            it.set("pg_amapi.lazy_scans", "off");
+            clock.give_to(it);
         });
-        faults <= bound || longest < PACE
-    });
-    faults
+        Self(servers, clock)
+    }
+
+    /// Faults for each `run`, once they have settled. The layout within kept memory takes a while to.
+    fn settled(&self, server: usize, setup: &str, runs: u32, run: impl Fn(&mut Session)) -> f64 {
+        let db = &mut self.0[server].session();
+        db.run(setup);
+        let mut repeat = |times| {
+            for _ in 0..times {
+                self.1.advance(PACE);
+                run(db);
+            }
+            db.faults()
+        };
+        let before = repeat(if runs > 3 { 50 } else { 8 });
+        (repeat(runs) - before) as f64 / f64::from(runs)
+    }
+
+    /// Asserts the bound for what `run` does on `ours`, and returns stock's faults.
+    fn assert_off_the_cliff(
+        &self,
+        ours: &[usize],
+        setup: &str,
+        runs: u32,
+        run: impl Fn(&mut Session),
+    ) -> f64 {
+        let stock = self.settled(0, setup, 3, &run);
+        for &server in ours {
+            let faults = self.settled(server, setup, runs, &run);
+            let bound = f64::max(2.0, stock / 100.0);
+            assert!(faults <= bound, "{setup}: {faults} on server {server}, and {stock} on stock");
+        }
+        stock
+    }
 }
 
-/// Asserts the bound for what `run` does, and returns stock's faults.
-fn assert_off_the_cliff(
-    servers: &[Server],
-    setup: &str,
-    runs: u32,
-    run: impl Fn(&mut Session),
-) -> f64 {
-    let session = |server: &Server| {
-        let mut db = server.session();
-        db.run(setup);
-        db
-    };
-    let stock = settled(&mut session(&servers[0]), 3, &run);
-    let bound = f64::max(2.0, stock / 100.0);
-    for (index, server) in servers.iter().enumerate().skip(1) {
-        let ours = settled_at_pace(&mut session(server), runs, bound, &run);
-        assert!(ours <= bound, "{setup}: {ours} on server {index}, and {stock} on stock");
-    }
-    stock
-}
+const PATCHED: usize = 1;
+const MODULE: usize = 2;
 
 fn assert_index_shapes(partitions: u32, shapes: &[(&str, &str)]) {
-    let servers = servers();
-    for server in &servers {
+    let servers = Servers::start();
+    for server in &servers.0 {
         load_reference(server, partitions).unwrap();
     }
     let mut worst_on_stock = 0f64;
     for (position, (index, condition)) in shapes.iter().enumerate() {
         let sql = REFERENCE_QUERY.replace("bid = 0", condition);
-        for server in &servers {
+        for server in &servers.0 {
             server.session().run(&format!(
                 "drop index if exists pgbench_accounts_bid_idx, shape; create index shape on pgbench_accounts {index};
                  create or replace procedure p() language plpgsql as $$ begin perform ({sql}); commit; end $$"
@@ -78,7 +76,8 @@ fn assert_index_shapes(partitions: u32, shapes: &[(&str, &str)]) {
         let setup = format!("set enable_seqscan = off; prepare q as {sql}");
         let runs = 20_000 / partitions.max(100);
         let mut check = |run: &dyn Fn(&mut Session)| {
-            worst_on_stock = worst_on_stock.max(assert_off_the_cliff(&servers, &setup, runs, run));
+            let stock = servers.assert_off_the_cliff(&[PATCHED, MODULE], &setup, runs, run);
+            worst_on_stock = worst_on_stock.max(stock);
         };
         check(&|db| db.run(&sql));
         check(&|db| db.run("execute q"));
@@ -128,8 +127,8 @@ fn load_table(cluster: &Cluster) {
 #[test]
 #[cfg_attr(feature = "test-assertions", ignore = "measures glibc's heap")]
 fn other_kinds_of_memory() {
-    let servers = servers();
-    servers.iter().for_each(|server| load_table(server));
+    let servers = Servers::start();
+    servers.0.iter().for_each(|server| load_table(server));
     let on_stock = [
         SORT,
         "select max(b.s) from t a join t b on a.i + 1 = b.i - 1",
@@ -139,29 +138,31 @@ fn other_kinds_of_memory() {
         "select octet_length(repeat(s, 400000)) from t where i < 3",
     ]
     // The module sees nothing that is freed before the end of a query.
-    .map(|sql| assert_off_the_cliff(&servers[..2], &format!("-- {sql}"), 20, |db| db.run(sql)));
+    .map(|sql| {
+        servers.assert_off_the_cliff(&[PATCHED], &format!("-- {sql}"), 20, |db| db.run(sql))
+    });
     assert!(on_stock[0] > 1000.0 && on_stock[4] > 1000.0, "stock has no cliff");
 
     // This frees its rows one by one, so its use of kept memory is not seen, and each lease ends.
     let windowed = "select max(n) from (select count(s) over () n from t) windowed";
-    assert!(servers[0].session().steady_faults(windowed, 2) > 1000.0);
-    heat(&servers[1], &mut servers[1].session(), windowed);
+    let [stock, ours] = [0, PATCHED].map(|it| servers.settled(it, "", 3, |db| db.run(windowed)));
+    assert!(stock > 1000.0 && ours < 20.0, "{stock} and {ours}");
 
     let hoard = include_str!("../../../benches/workloads/big-array/setup.sql");
     let hoard = hoard.replace("vacuum analyze;", "");
     assert!(
-        assert_off_the_cliff(&servers[..2], &hoard, 20, |db| db.run("select hoard()")) > 1000.0
+        servers.assert_off_the_cliff(&[PATCHED], &hoard, 20, |db| db.run("select hoard()"))
+            > 1000.0
     );
 }
 
 #[test]
 #[cfg_attr(feature = "test-assertions", ignore = "measures glibc's heap")]
 fn past_the_limit_faults_rise_gradually() {
-    let server = Build::Patched.start();
+    let servers = Servers::start();
     let faults = ["0", "4MB", "16MB", "32MB", "64MB"].map(|limit| {
-        let db = &mut server.session();
-        db.run(&format!("set pg_amapi.keep_memory = '{limit}'"));
-        settled(db, 10, |db| db.run("select scatter(40000)"))
+        let setup = format!("set pg_amapi.keep_memory = '{limit}'");
+        servers.settled(PATCHED, &setup, 10, |db| db.run("select scatter(40000)"))
     });
     // A megabyte is 256 pages.
     for (kept, faults_now) in [4.0, 16.0, 32.0].into_iter().zip(&faults[1..]) {
@@ -174,8 +175,10 @@ fn past_the_limit_faults_rise_gradually() {
 #[test]
 #[cfg_attr(feature = "test-assertions", ignore = "measures glibc's heap")]
 fn workers_keep_memory_and_give_it_back() {
+    let clock = Clock::new();
     let [stock, patched] = Build::BOTH.map(|build| {
         let server = build.start_with(|it| {
+            clock.give_to(it);
             it.settings.extend(["wal_level=logical", "work_mem=1GB"].map(String::from))
         });
         let db = &mut server.session();
@@ -209,6 +212,10 @@ fn workers_keep_memory_and_give_it_back() {
     for worker in 0..2 {
         // These counts include the worker's start, and the first few queries of each kind.
         assert!(patched.2[worker] < stock.2[worker] / 8, "{:?} {:?}", stock.2, patched.2);
-        shrinks_to(patched.1[worker], kernel::private_kb(stock.1[worker]).unwrap() + 1024);
+        let bound = kernel::private_kb(stock.1[worker]).unwrap() + 1024;
+        within(PATIENCE, || {
+            clock.advance(PACE);
+            kernel::private_kb(patched.1[worker]).unwrap() <= bound
+        });
     }
 }

@@ -1,6 +1,9 @@
-//! `pg_amapi.keep_memory`. Most tests count the same work's memory on stock and on ours.
+//! `pg_amapi.keep_memory`. Most tests count the same work's memory on stock and on ours. Those that
+//! depend on the pace of their queries set the keeper's clock themselves.
 
+mod clock;
 mod faults;
+pub mod handler;
 mod limits;
 mod mixed;
 mod neighbours;
@@ -10,8 +13,6 @@ pub mod release;
 mod surroundings;
 mod total;
 mod waits;
-
-use std::time::Duration;
 
 use testbed::cluster::Cluster;
 
@@ -32,9 +33,6 @@ const SMALL: &str = "select scatter(2000)";
 const LARGE: &str = "select scatter(40000)";
 
 const KEEP: &str = "select active, reason from pg_amapi_features where feature = 'keep_memory'";
-
-/// A query that is repeated faster than this is sure to have its memory kept.
-const PACE: Duration = Duration::from_millis(900);
 
 /// The seconds that a test waits for memory to go back. It takes 8 on a machine with a core to spare.
 const PATIENCE: u64 = 45;

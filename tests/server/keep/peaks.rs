@@ -2,8 +2,8 @@
 
 use bench::costs::peaks::{Peak, measure};
 
-use super::PACE;
-use crate::harness::{Build, within};
+use super::clock::{Clock, PACE};
+use crate::harness::Build;
 
 fn is_near_stock(peak: &Peak) -> bool {
     [peak.resident_kb, peak.committed_kb]
@@ -15,11 +15,7 @@ fn is_near_stock(peak: &Peak) -> bool {
 #[cfg_attr(feature = "test-assertions", ignore = "measures glibc's heap")]
 fn a_repeated_query_peaks_within_5_percent_of_stock() {
     let [stock, patched] = Build::BOTH.map(Build::prefix);
-    // At a slower pace the memory goes back, which takes address space for a moment.
-    within(900, || {
-        let mut peaks = measure(&stock, &patched).unwrap();
-        peaks.retain(|it| !is_near_stock(it));
-        assert!(peaks.iter().all(|it| it.longest_ms >= PACE.as_millis()), "{peaks:#?}");
-        peaks.is_empty()
-    });
+    let clock = Clock::new();
+    let peaks = measure(&stock, &patched, |it| clock.give_to(it), || clock.advance(PACE)).unwrap();
+    assert!(peaks.iter().all(is_near_stock), "{peaks:#?}");
 }

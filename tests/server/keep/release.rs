@@ -1,12 +1,13 @@
 //! Kept memory goes back once it is not reused, whatever the process does next.
 
 use std::thread::sleep;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use bench::workload::{REFERENCE_QUERY, load_reference};
 use testbed::cluster::Cluster;
 use testbed::kernel;
 
+use super::clock::Clock;
 use super::{
     LARGE, PATIENCE, SMALL, assert_bound, at_once, heat, keeping, servers, shrinks_to, sort,
 };
@@ -93,36 +94,29 @@ fn a_busy_backend_keeps_only_what_it_reuses() {
                     && megabytes.contains(&(db.private_kb() / 1024))
             });
         });
-        let db = &mut keeping(server);
-        // A busy machine may leave more than a second between two queries, and the lease then rightly ends.
-        within(120, || {
-            heat(server, db, LARGE);
-            let (start, faults, releases) =
-                (Instant::now(), db.faults(), db.counter("keep_memory.releases"));
-            while start.elapsed() < LEASE {
-                db.run(LARGE);
-                sleep(Duration::from_millis(100));
-            }
-            db.faults() - faults < 100 && db.counter("keep_memory.releases") == releases
-        });
     });
 }
 
 #[test]
 #[cfg_attr(feature = "test-assertions", ignore = "measures glibc's heap")]
-fn much_memory_goes_back_in_small_steps() {
-    at_once(&servers(|_| {})[1..], |server| {
-        let db = &mut server.session();
-        // On a busy machine, a backend may be preempted for the whole pause between two steps.
-        within(120, || {
-            heat(server, db, "select scatter(100000)");
-            let before = wakeups(db);
-            shrinks_to(db.pid, 6000);
-            let steps = wakeups(db) - before;
-            assert!(steps < 30, "{steps}");
-            steps >= 6
+fn memory_stays_while_it_is_reused_and_then_goes_back_in_steps_within_8_s() {
+    let clock = Clock::new();
+    for server in &servers(|it| clock.give_to(it))[1..] {
+        let (db, sql) = (&mut server.session(), "select scatter(100000)");
+        clock.repeat(db, sql, 10);
+        // That is more than a lease.
+        assert!(clock.repeat(db, sql, 80) < 100);
+        // An empty query uses no memory, but lets the backend see the time. It may still be giving memory
+        // back when it has answered, hence the second.
+        let sizes = (0..800).map(|_| {
+            clock.advance(10);
+            (0..2).for_each(|_| db.run(";"));
+            db.private_kb() / 1024
         });
-    });
+        let sizes: Vec<_> = sizes.collect();
+        assert!(sizes[0] > 95 && sizes[799] < 6, "{sizes:?}");
+        assert!(sizes.windows(2).all(|pair| pair[0] <= pair[1] + 17), "{sizes:?}");
+    }
 }
 
 #[test]

@@ -5,9 +5,10 @@ use std::process::Command;
 
 use testbed::cache::Cache;
 use testbed::cluster::Cluster;
-use testbed::mirror;
 use testbed::process::Run;
+use testbed::{mirror, packages};
 
+use super::clock::Clock;
 use super::{KEEP, LARGE, at_once, heat, keeping, servers, shrinks_to};
 use crate::harness::{Build, Server, stock_with_module, within};
 
@@ -103,43 +104,93 @@ fn the_newest_glibc_works_unless_it_caches_large_blocks() {
     at_once(&with_glibc(&old, large)[1..], assert_keeps_and_gives_back);
 }
 
-/// Servers that read this text in the kernel's files. The machine's own limits stay as they are.
-fn with_kernel_saying(files: &[(&str, &str)]) -> [Server; 3] {
-    servers(|it| {
-        let mut script =
-            String::from("mount -t tmpfs none /sys/fs/cgroup && touch /sys/fs/cgroup/memory.max");
+/// The patched server and the module, which read this text in the kernel's files, and in none that is
+/// not named under /sys/fs/cgroup. The machine's own limits stay as they are, and `ulimit -v` is 64 GB.
+///
+/// Returns the megabytes that a backend of each keeps for a query of 40, and the feature's row.
+fn kept_with_kernel_saying(files: &[(&str, &str)]) -> Vec<(u64, String)> {
+    let clock = Clock::new();
+    let [_, servers @ ..] = servers(|it| {
+        clock.give_to(it);
+        let mut script = String::from("mount -t tmpfs none /sys/fs/cgroup");
         for (index, (file, text)) in files.iter().enumerate() {
             it.write(&format!("kernel{index}"), text).unwrap();
-            script += &format!(" && mount --bind kernel{index} {file}");
+            script += &match file.split('/').nth(1) {
+                Some("sys") => format!(" && install -D kernel{index} {file}"),
+                _ if file.contains("self") => String::new(),
+                _ => format!(" && mount --bind kernel{index} {file}"),
+            };
         }
         // The server refuses to be root, even in a namespace.
         script += " && exec unshare --map-user=1 --map-group=1 \"$@\"";
         it.wrapper = ["unshare", "--map-root-user", "--mount", "sh", "-c", &script, "sh"]
             .map(String::from)
             .into();
-    })
+    });
+    let kept = |server: &Server| {
+        let db = &mut server.session();
+        for (index, (file, _)) in files.iter().enumerate().filter(|it| it.1.0.contains("self")) {
+            let mut mount = packages::as_root();
+            mount.args(["nsenter", "--mount", &format!("--target={}", db.pid), "mount", "--bind"]);
+            mount.arg(server.dir().join(format!("kernel{index}")));
+            mount.arg(file.replace("self", &db.pid.to_string())).read().unwrap();
+        }
+        db.run(&format!("create extension pg_amapi; select limit_address_space({})", 64 << 20));
+        clock.repeat(db, LARGE, 10);
+        (db.counter("keep_memory.kept_bytes") >> 20, db.ask(KEEP))
+    };
+    servers.iter().map(kept).collect()
 }
 
 #[test]
 #[ignore = "needs user namespaces; the part `surroundings` runs it"]
-fn strict_overcommit_and_a_containers_limit_are_heeded() {
-    let strict = ("/proc/sys/vm/overcommit_memory", "2\n");
-    let left = |used: &'static str| [strict, ("/proc/meminfo", used)];
-    for (files, megabytes) in [
-        (&left("CommitLimit: 9000000 kB\nCommitted_AS: 8000000 kB\n")[..], 0..=0),
-        (&left("CommitLimit: 9000000 kB\nCommitted_AS: 7000000 kB\n"), 14..=16),
-        (&[("/sys/fs/cgroup/memory.max", "335544320\n")], 18..=20),
-        (&[("/sys/fs/cgroup/memory.max", "max\n")], 37..=41),
+fn strict_overcommit_is_heeded() {
+    for (used, megabytes) in [(8_000_000, 0..=0), (7_000_000, 14..=16)] {
+        let meminfo = format!("CommitLimit: 9000000 kB\nCommitted_AS: {used} kB\n");
+        let files = [("/proc/sys/vm/overcommit_memory", "2\n"), ("/proc/meminfo", &meminfo)];
+        for (kept, row) in kept_with_kernel_saying(&files) {
+            assert!(megabytes.contains(&kept), "{used}: {kept}");
+            assert_eq!(row.contains("less than 1 GB"), kept == 0);
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs user namespaces, and root or sudo; the part `surroundings` runs it"]
+fn the_least_limit_of_the_servers_group_and_its_ancestors_is_heeded() {
+    const SYSTEMD: &str = "0::/system.slice/pg.service\n";
+    const BOTH_VERSIONS: &str = "5:cpu:/other\n4:memory:/docker/1f\n0::/docker/1f\n";
+    let (limited, unlimited) = (18..=20, 37..=41);
+    for (groups, file, megabytes) in [
+        (SYSTEMD, "system.slice/pg.service/memory.max", &limited),
+        (SYSTEMD, "system.slice/pg.service/memory.high", &limited),
+        (SYSTEMD, "system.slice/memory.high", &limited),
+        (SYSTEMD, "system.slice/other.service/memory.max", &unlimited),
+        ("0::/\n", "memory.max", &limited),
+        (BOTH_VERSIONS, "memory/docker/1f/memory.limit_in_bytes", &limited),
+        (BOTH_VERSIONS, "memory/memory.limit_in_bytes", &limited),
+        (BOTH_VERSIONS, "memory/other/memory.limit_in_bytes", &unlimited),
     ] {
-        at_once(&with_kernel_saying(files)[1..], |server| {
-            let db = &mut server.session();
-            db.run("create extension pg_amapi");
-            within(60, || {
-                (0..10).for_each(|_| db.run(LARGE));
-                megabytes.contains(&(db.counter("keep_memory.kept_bytes") >> 20))
-            });
-            assert_eq!(db.ask(KEEP).contains("less than 1 GB"), *megabytes.end() == 0);
-        });
+        let files = [
+            ("/proc/self/cgroup", groups),
+            ("/sys/fs/cgroup/system.slice/pg.service/memory.max", "max\n"),
+            ("/sys/fs/cgroup/system.slice/memory.max", "8000000000\n"),
+            (&format!("/sys/fs/cgroup/{file}"), "335544320\n"),
+        ];
+        for (kept, row) in kept_with_kernel_saying(&files) {
+            assert!(megabytes.contains(&kept) && row == "t|NULL", "{file}: {kept}, {row}");
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs root or sudo; the part `surroundings` runs it"]
+fn a_user_in_many_groups_keeps_memory_under_a_generous_limit() {
+    let groups: Vec<_> = (1_000_000_000..1_000_002_000).map(|id: u32| id.to_string()).collect();
+    let status =
+        format!("Groups:\t{}\nVmSize:\t  300000 kB\nVmData:\t  10000 kB\n", groups.join(" "));
+    for (kept, row) in kept_with_kernel_saying(&[("/proc/self/status", &status)]) {
+        assert!(kept >= 37 && row == "t|NULL", "{kept}, {row}");
     }
 }
 

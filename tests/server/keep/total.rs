@@ -4,8 +4,9 @@ use std::process::Command;
 
 use testbed::process::Run;
 
-use super::{KEEP, LARGE, PATIENCE, at_once, heat, servers};
-use crate::harness::{Server, Session, within};
+use super::clock::Clock;
+use super::{KEEP, LARGE, at_once, heat, servers};
+use crate::harness::{CRASH, Server, Session, within};
 
 const TOTAL: &str = "select value from pg_amapi_totals where name = 'keep_memory.kept_bytes'";
 
@@ -25,38 +26,42 @@ fn limited(server: &Server, amount: &str) -> Session {
 #[test]
 #[cfg_attr(feature = "test-assertions", ignore = "measures glibc's heap")]
 fn backends_share_the_total_and_follow_it_down() {
-    at_once(&servers(|_| {})[1..], |server| {
+    let clock = Clock::new();
+    for server in &servers(|it| clock.give_to(it))[1..] {
         let admin = &mut limited(server, "100MB");
         let mut pool = [(); 4].map(|()| server.session());
-        let mut round = |admin: &mut Session| {
-            std::thread::scope(|scope| {
-                pool.iter_mut().for_each(|db| drop(scope.spawn(|| db.run(LARGE))));
-            });
+        // Returns the megabytes that are kept and that are resident after 8 s of work.
+        let mut work = |admin: &mut Session| {
+            for _ in 0..16 {
+                clock.advance(500);
+                std::thread::scope(|scope| {
+                    pool.iter_mut().for_each(|db| drop(scope.spawn(|| db.run(LARGE))));
+                });
+                assert!(admin.number(TOTAL) <= 100 << 20);
+            }
+            // What lies above a pin goes just after the answer is sent.
+            pool.iter_mut().for_each(|db| db.run(";"));
             (admin.number(TOTAL) >> 20, pool.iter().map(Session::private_kb).sum::<u64>() >> 10)
         };
-        let mut full_rounds = 0;
-        within(120, || {
-            let (kept, private) = round(admin);
-            assert!(kept <= 100, "{kept} MB");
-            // What lies above a pin goes just after the answer is sent.
-            full_rounds += u32::from(kept >= 90 && private <= 100 + 4 * 4);
-            full_rounds == 20
-        });
+        let megabytes = work(admin);
+        assert!(matches!(megabytes, (90..=100, ..=116)), "{megabytes:?}");
         let counts = "select value > 0 from pg_amapi_totals where name ~ 'too_small|total_reached'";
         admin.expect(counts, "f\nt");
 
         set_total(admin, "30MB");
-        within(PATIENCE, || matches!(round(admin), (20..=30, ..=46)));
+        let megabytes = [work(admin), work(admin)];
+        assert!(matches!(megabytes, [(..=30, _), (20..=30, ..=46)]), "{megabytes:?}");
         set_total(admin, "0");
-        within(PATIENCE, || matches!(round(admin), (0, ..=16)));
+        let megabytes = work(admin);
+        assert!(matches!(megabytes, (0, ..=16)), "{megabytes:?}");
         admin.expect(KEEP, "f|pg_amapi.keep_memory_total is 0");
-    });
+    }
 }
 
 #[test]
 #[cfg_attr(feature = "test-assertions", ignore = "measures glibc's heap")]
 fn a_backend_that_dies_takes_its_share_with_it() {
-    at_once(&servers(|_| {})[1..], |server| {
+    at_once(&servers(|it| it.expected_faults = CRASH.into())[1..], |server| {
         drop(limited(server, "50MB"));
         for signal in ["-TERM", "-KILL", "-TERM"] {
             // There is room for this one only if nothing is left of the last.

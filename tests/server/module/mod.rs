@@ -3,5 +3,5 @@
 mod exporter;
 mod features;
 pub mod monitor;
-mod released;
+mod stored;
 mod views;

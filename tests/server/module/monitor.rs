@@ -119,7 +119,7 @@ fn rows_are_used_again_and_totals_miss_nothing() {
 
 #[test]
 fn the_totals_say_when_they_last_started_from_0() {
-    for server in [Build::Patched.start(), stock_with_module(preload)] {
+    for mut server in [Build::Patched.start(), stock_with_module(preload)] {
         let db = &mut server.session();
         db.run("create extension pg_amapi; create role plain");
         let since = |time: &str| {
@@ -135,6 +135,7 @@ fn the_totals_say_when_they_last_started_from_0() {
         db.expect(&since(&time), "t");
 
         let time = db.ask("select now()");
+        server.expected_faults = crate::harness::CRASH.into();
         db.ask(&format!("copy (select) to program 'kill -KILL {}'", db.pid));
         within(120, || server.log().unwrap().matches("ready to accept connections").count() == 2);
         server.session().expect(&since(&time), "t");

@@ -51,16 +51,18 @@ fn on_stock_it_loads_and_says_that_the_table_is_not_there() {
 }
 
 #[test]
-fn another_abi_version_is_refused() {
-    let server = stock_with_module(|_| {});
-    server
-        .write("future.so", testbed::c_module::compile(&server.prefix, "tests/c/future.c").unwrap())
-        .unwrap();
+fn another_releases_library_is_named_and_left_alone() {
+    let server = stock_with_module(|it| {
+        it.write("future.so", testbed::c_module::compile(&it.prefix, "tests/c/future.c").unwrap())
+            .unwrap();
+        it.set("shared_preload_libraries", "future,pg_amapi");
+    });
+    let message = format!("the server has pg_amapi 99.0.0, but this module is of {VERSION}");
+    assert!(server.log().unwrap().contains(&format!("LOG:  {message}")));
     let db = &mut server.session();
-    db.run("load 'future'; create extension pg_amapi");
-    db.expect("select active from pg_amapi_status", "f");
-    db.expect(
-        "table pg_amapi_table",
-        "55000: the server has pg_amapi ABI version 2, but this module needs 1",
-    );
+    db.run("create extension pg_amapi");
+    let reason = "this server's library is of another release than this module";
+    db.expect("table pg_amapi_status", &format!("f|99.0.0|{VERSION}|{reason}"));
+    db.expect("select distinct active, reason from pg_amapi_features", &format!("NULL|{reason}"));
+    db.expect("table pg_amapi_table", &format!("55000: {message}"));
 }

@@ -267,3 +267,12 @@ fn explain_says_what_was_pruned_or_why_not() {
     let off = db.ask("set pg_amapi.prune_early = off; explain (pg_amapi) execute q");
     assert!(off.ends_with("Not Pruned Early: its setting is off"), "{off}");
 }
+
+#[test]
+fn explain_lists_the_setting_among_those_that_change_plans() {
+    let (_server, mut db) = start(Build::Patched);
+    let sql = "set pg_amapi.lazy_scans = off; explain (settings) select";
+    assert!(db.ask(sql).ends_with("Settings: pg_amapi.prune_early = 'on'"), "{}", db.ask(sql));
+    db.run("set pg_amapi.prune_early = off");
+    assert!(!db.ask(sql).contains("pg_amapi"));
+}

@@ -24,6 +24,9 @@ const READS: &str = "\\set k random(0, 43)
 const WRITES: &str = "\\set k :client_id * 10 + random(0, 9)
     with done as (update s set v = v + 1 where k = :k returning k) select 1 / (count(*) = 5)::int from done;";
 
+/// For each pgbench. That is far fewer than a slow machine runs, so it shows only that nothing is stuck.
+const LEAST_TRANSACTIONS: usize = 40;
+
 /// `#` is a lasting partition, and `@` a passing one.
 const MAINTENANCE: [&[&str]; 6] = [
     &["create index own on s# (k, v)", "drop index own"],
@@ -46,11 +49,20 @@ const MAINTENANCE: [&[&str]; 6] = [
     ],
 ];
 
+/// pgbench succeeds however many transactions fail for good by a deadlock, and however few it runs.
 fn pgbench(cluster: &Cluster, protocol: &str, script: &str) {
     let script = cluster.write(&format!("{protocol}.sql"), script).unwrap();
     let mut pgbench = cluster.client("pgbench");
     pgbench.args(["--no-vacuum", "--client=2", "--max-tries=9", "--protocol", protocol, "--file"]);
-    pgbench.arg(script).arg(format!("--time={}", scale(8))).read().unwrap();
+    let report = pgbench.arg(script).arg(format!("--time={}", scale(8))).read().unwrap();
+    let [done, retried, failed] =
+        ["transactions actually processed", "transactions retried", "failed transactions"].map(
+            |name| {
+                let (_, rest) = report.split_once(&format!("number of {name}: ")).expect(&report);
+                rest.split_whitespace().next().unwrap().parse::<usize>().unwrap()
+            },
+        );
+    assert!(failed == 0 && retried * 100 <= done && done >= scale(LEAST_TRANSACTIONS), "{report}");
 }
 
 #[test]

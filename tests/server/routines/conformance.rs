@@ -23,7 +23,7 @@ fn every_field_is_the_handlers_and_every_lookup_gives_one_pointer() {
 }
 
 #[test]
-fn the_relcache_points_at_that_pointer_too() {
+fn each_index_has_a_struct_of_its_own() {
     on_both(|server, db| {
         db.run(
             "create table t (i int, p point, a int[]);
@@ -33,10 +33,7 @@ fn the_relcache_points_at_that_pointer_too() {
         );
         // A new session gets the catalogs' indexes from the init file.
         for db in [db, &mut server.session()] {
-            db.expect(
-                "select distinct indam_home(indexrelid) from pg_index",
-                server.pick("index", "shared"),
-            );
+            db.expect("select distinct indam_home(indexrelid) from pg_index", "own");
         }
     });
 }

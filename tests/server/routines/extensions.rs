@@ -1,6 +1,6 @@
 //! Extension binaries that were built for stock keep working.
 
-use crate::harness::{Build, Session, on_both, within};
+use crate::harness::{Build, CRASH, Session, on_both, within};
 
 const MOODY: &str = "select describe(am('moody'))";
 
@@ -80,7 +80,7 @@ fn padding_does_not_stop_sharing() {
 
 #[test]
 fn an_index_that_a_handler_opens_keeps_its_struct() {
-    for (share, home) in [("on", "shared"), ("off", "index")] {
+    for share in ["on", "off"] {
         let server = Build::Patched
             .start_with(|it| it.settings.push(format!("pg_amapi.share_routines={share}")));
         server.session().run("create table t (i int); create index t_btree on t (i); create index t_bloom on t using bloom (i)");
@@ -95,19 +95,19 @@ fn an_index_that_a_handler_opens_keeps_its_struct() {
         db.expect(MOODY, "50/6");
         db.expect(&open, "3");
         for index in indexes {
-            db.expect(&format!("select indam_home('{index}')"), home);
+            db.expect(&format!("select indam_home('{index}')"), "own");
         }
     }
 }
 
 #[test]
-fn past_the_cap_an_index_gets_a_copy_of_its_own() {
+fn past_the_cap_a_lookup_gets_a_copy_of_its_own() {
     on_both(|_, db| {
         db.mood("fickle", "");
         db.expect("select churn(am('moody'), 100, false)", "0");
         db.mood("strategies", "9");
         db.run("create table t (i int); create index t_moody on t using moody (i)");
-        db.expect("select indam_home('t_moody'), scribble(am('moody'))", "index|9");
+        db.expect("select indam_home('t_moody'), scribble(am('moody'))", "own|9");
     });
 }
 
@@ -116,15 +116,52 @@ fn rd_indam_may_be_replaced() {
     on_both(|_, db| {
         db.run("create table t (i int primary key); select replace_indam('t_pkey'); insert into t values (1)");
         db.run("reindex table t; select replace_indam('t_pkey')");
+        db.run("create index t_freed on t (i); select replace_indam('t_freed', true)");
         db.expect("set enable_seqscan = off; select i from t where i = 1; drop table t", "1");
+        // Memory that was freed twice would now be given out twice.
+        db.run("create table t (i int unique, j int unique, k int unique, l int unique)");
+        db.expect("select bool_and(clear_predlocks(indexrelid)) from pg_index where indrelid = 't'::regclass", "t");
+    });
+}
+
+#[test]
+fn a_write_to_rd_indam_changes_that_index_alone() {
+    on_both(|server, db| {
+        db.run("create table w (a int primary key, b int unique)");
+        let answers = ["w_pkey", "w_pkey", "w_b_key", "pg_class_oid_index", "pg_class_oid_index"]
+            .map(|index| db.ask(&format!("select clear_predlocks('{index}')")));
+        assert_eq!(answers, ["t", "f", "t", "t", "f"]);
+        db.expect("select first_difference(403, 330)", "NULL");
+        server.session().expect("select clear_predlocks('w_pkey')", "t");
+    });
+}
+
+#[test]
+fn an_indexs_struct_goes_with_its_relcache_entry() {
+    on_both(|_, db| {
+        db.run("create table t (i int); create index t_btree on t (i); create index t_bloom on t using bloom (i)");
+        // Each round rebuilds both entries, replaces one's struct, and makes and abandons a third.
+        let rounds = "do $$ begin for n in 1..300 loop
+                update pg_class set relam = relam where relname in ('t_btree', 't_bloom');
+                perform replace_indam('t_btree', n % 2 = 0), clear_predlocks('t_bloom');
+                begin create index on t (i); raise division_by_zero; exception when division_by_zero then end;
+            end loop; end $$";
+        let used =
+            "select used_bytes from pg_backend_memory_contexts where name = 'CacheMemoryContext'";
+        let [_, before, after] = [(); 3].map(|()| {
+            db.run(rounds);
+            db.number(used)
+        });
+        // One struct in each round would be 79,200 bytes.
+        assert!(after < before + 20_000, "{before} and then {after}");
     });
 }
 
 #[test]
 #[cfg_attr(feature = "test-valgrind", ignore = "Valgrind reports the write")]
-fn a_write_faults_at_once() {
+fn a_write_to_a_lookups_result_faults_at_once() {
     for am in ["btree", "bloom"] {
-        let server = Build::Patched.start();
+        let server = Build::Patched.start_with(|it| it.expected_faults = CRASH.into());
         server.session().expect(&format!("select scribble(am('{am}'))"), "connection lost");
         within(60, || server.log().unwrap().contains("was terminated by signal 11"));
     }
@@ -137,7 +174,7 @@ fn a_write_is_harmless_with_sharing_off() {
         let server = build.start_with(|it| it.settings.push("pg_amapi.share_routines=off".into()));
         let db = &mut server.session();
         db.expect("select scribble(403), scribble(am('bloom'))", "5|1");
-        db.expect("select distinct indam_home(indexrelid) from pg_index", "index");
+        db.expect("select distinct indam_home(indexrelid) from pg_index", "own");
         assert_built_ins_unharmed(db, "f");
     }
 }
@@ -145,7 +182,7 @@ fn a_write_is_harmless_with_sharing_off() {
 #[test]
 #[cfg(feature = "test-assertions")]
 fn a_call_on_a_second_thread_fails_an_assertion() {
-    let server = Build::Patched.start();
+    let server = Build::Patched.start_with(|it| it.expected_faults = CRASH.into());
     // The client drops a last error if it reads the connection's end with it, so only the log is sure to have it.
     let answer = server.session().ask("select look_up_in_thread()");
     assert!(

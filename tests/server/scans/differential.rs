@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::generate::{self, Case, UNLOCKED};
-use super::schema::{COMMON, schema};
+use super::schema::{COMMON, QUERYING, schema};
 use crate::harness::{Build, Session, scale, seed};
 
 /// Its transaction's counts for the test's tables and indexes.
@@ -118,8 +118,9 @@ fn compare(setting: &str, schemas: usize, statements: usize) -> String {
             it.settings.push(setting.into());
         })
     });
+    servers.iter().for_each(|it| it.session().run(&format!("{COMMON}; {QUERYING}; {UNLOCKED}")));
     let mut sessions = servers.each_ref().map(|server| [server.session(), server.session()]);
-    sessions.iter_mut().for_each(|[_, other]| other.run(&format!("{COMMON}; {UNLOCKED}")));
+    sessions.iter_mut().for_each(|[_, other]| other.run(UNLOCKED));
     let (mut errors, mut seen, mut with_rows) = (BTreeSet::new(), String::new(), 0);
     for _ in 0..schemas {
         let schema = schema(random);

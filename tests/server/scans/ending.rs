@@ -1,6 +1,7 @@
 //! When a scan gives its workspace up, and who gets it.
 
-use super::{alike, borrowing, only, patched};
+use super::{TABLE, alike, borrowing, only, patched};
+use crate::harness::Build;
 
 const LOOKUP: &str = "select * from t where a = 1500";
 
@@ -47,8 +48,33 @@ fn the_counters_show_what_was_saved_and_the_setting_turns_it_off() {
 
 #[test]
 fn a_wrapped_btree_begins_reads_and_ends_only_its_own_scans() {
+    [false, true].into_iter().for_each(assert_wrapped_scans_are_its_own);
+}
+
+#[test]
+fn a_btree_that_takes_no_predicate_locks_itself_is_locked_whole() {
     let results = alike(&[], |server, db| {
-        db.run("begin; select wrap_index('t15_a_idx')");
+        db.run("begin isolation level serializable; select clear_predlocks('t15_a_idx')");
+        let locks = "select locktype from pg_locks where mode = 'SIReadLock' and relation = 't15_a_idx'::regclass";
+        vec![borrowing(server, db, "select k from t where a = 1700", 19), db.ask(locks)]
+    });
+    assert_eq!(results, ["1700", "relation"]);
+}
+
+#[test]
+fn a_btrees_scan_is_passed_on_with_routines_shared_or_not() {
+    for share in ["on", "off"] {
+        let server = Build::Patched.start_with(|it| it.set("pg_amapi.share_routines", share));
+        server.session().run(&format!("{TABLE}; create extension pg_amapi"));
+        // In a plan that may run them again, only a btree's scans end early.
+        let sql = rescanned(3, "a = i * 500");
+        assert_eq!(server.session().counted(["lazy_scans.ended_early"], &sql), [19], "{share}");
+    }
+}
+
+fn assert_wrapped_scans_are_its_own(in_place: bool) {
+    let results = alike(&[], |server, db| {
+        db.run(&format!("begin; select wrap_index('t15_a_idx', {in_place})"));
         let rows = borrowing(server, db, "select k from t where a in (1400, 1500, 1600)", 19);
         let none = borrowing(server, db, "select k from t where a = 1700", 19);
         let index_only = borrowing(server, db, "select a from t where a = 1500", 19);

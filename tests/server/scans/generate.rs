@@ -4,7 +4,7 @@ use fastrand::Rng;
 
 use super::schema::Schema;
 
-const FILTERS: [&str; 22] = [
+const FILTERS: [&str; 30] = [
     "true",
     "true",
     "true",
@@ -27,9 +27,17 @@ const FILTERS: [&str; 22] = [
     "m::text <> 'calm'",
     "(j->>'x')::int % 5 <> 0 or j ? 'z'",
     "c like 'NAME %' and v::varchar(3) <> 'v1'",
+    "upper(n) || repeat(ch, 20) <> encode(bin, 'hex')",
+    "num * num <> # and at + interval '1 day' > to_timestamp(#) and id::text <> cs",
+    "seldom(k) <> #",
+    "k = peek(#) or k > peek(#)",
+    "b = (select # % 3)::guarded",
+    "b::guarded <> #::text::guarded",
+    "k::mood <> 'calm'",
+    "k < highest() * #",
 ];
 
-const TARGETS: [&str; 16] = [
+const TARGETS: [&str; 19] = [
     "*",
     "*",
     "a",
@@ -46,6 +54,27 @@ const TARGETS: [&str; 16] = [
     "case when b > 4 then j->'y' else j['x'] end, halved(a)",
     "k::label, fleeting(k)",
     "k, s collate fleeting < 'row 5'",
+    "id, num, at, bin, h, cs, ch",
+    "row(cs, ch, h), seldom(k)",
+    "b::guarded, k::mood",
+];
+
+/// These can be answered from a [pair's](super::schema::Pair) indexes alone.
+const ON_A_PAIR: [&str; 7] = [
+    "select $key, $carried from t where $allocating order by $key limit # % 90",
+    "select $key, $carried from t where $allocating and $range order by $key desc",
+    "select $carried, $key from t where $allocating and $range order by $key",
+    "select $carried::text || '!' from t where $range order by $key limit # % 90",
+    "select $carried from t where $allocating and $range",
+    "select * from few, lateral (select $carried from t where $allocating order by $key limit i) l",
+    "select r from (select row($carried::text collate \"C\") r from t where $range
+        union all select row($carried::text collate \"POSIX\") from t where $range) u order by r",
+];
+
+const ALLOCATING: [&str; 3] = [
+    "upper($carried::text) <> 'X'",
+    "repeat($key::text, 9) <> $carried::text",
+    "array[$carried::text, 'x'] <> string_to_array($key::text, '#')",
 ];
 
 /// Statements whose set of rows does not depend on the order in which they are read.
@@ -59,7 +88,7 @@ const UNORDERED: [&str; 7] = [
     "select x.k, t.a from t join (select k from t where $where) x on x.k = t.a",
 ];
 
-const SHAPES: [&str; 17] = [
+const SHAPES: [&str; 19] = [
     "$query limit # % 4",
     "$query order by a limit # % 90",
     "$query order by p <-> point(#, 2) limit 5",
@@ -77,6 +106,10 @@ const SHAPES: [&str; 17] = [
     "select by_sql(#) limit # % 5",
     "prepare q(int, text) as select $target from t where a = $1 or (s = $2 and # < 300); execute q(#, 'row #'); execute q(null, null)",
     "prepare q(int) as select $target from t where a >= $1 and k < $1 + # and $filter; execute q(#); execute q(#)",
+    // A new constraint has a domain's checks simplified again, while the second run starts.
+    "prepare q as $query order by a; execute q; create temp table new (a int check (a > 0)); execute q",
+    "prepare q as select count(*) from (select * from t where b = (select 1)::guarded order by a) s; execute q;
+     create temp table new (a int check (a > 0)); execute q",
 ];
 
 /// Something may be changed between the two halves.
@@ -184,6 +217,8 @@ pub fn case(random: &mut Rng, schema: &Schema) -> Case {
         case.rest =
             format!("{}; {own}; {rest}", if case.meanwhile.is_empty() { "reset role" } else { "" });
         first
+    } else if random.u8(..4) == 0 {
+        random.choice(ON_A_PAIR).unwrap()
     } else {
         random.choice([&UNORDERED[..], &SHAPES].concat()).unwrap()
     };
@@ -192,7 +227,12 @@ pub fn case(random: &mut Rng, schema: &Schema) -> Case {
 }
 
 fn fill(shape: &str, random: &mut Rng, schema: &Schema) -> String {
+    let pair = random.choice(&schema.pairs).unwrap();
     let mut sql = shape
+        .replace("$allocating", random.choice(ALLOCATING).unwrap())
+        .replace("$range", random.choice(pair.conditions).unwrap())
+        .replace("$key", pair.key)
+        .replace("$carried", pair.carried)
         .replace("$query", "select $target from t where $where")
         .replace("$target", random.choice(TARGETS).unwrap())
         .replace("$where", "$condition and $filter");

@@ -1,6 +1,7 @@
 //! `pg_amapi.lazy_scans` changes nothing but speed. Each test does the same on both servers.
 
 mod audit;
+mod cases;
 mod concurrent;
 mod cursors;
 mod differential;

@@ -16,6 +16,7 @@ fn each_reason_has_its_counter() {
     let (_server, mut db) = patched();
     db.run(
         "alter table t add n name; create index on t (n); create index on t using gist (point(a, 0));
+         create domain lucky as int check (value + random() > -1);
          create type pair as (x int, y int); alter table t add p pair;
          create function mine(int) returns int language plpgsql stable as 'begin return $1; end'",
     );
@@ -29,6 +30,7 @@ fn each_reason_has_its_counter() {
         ("select row_to_json(t1) from t1 where a = 0 union all select row_to_json(t1) from t1 where a = 0".into(), "first=1 whole_row=1"),
         (format!("select random() {LOOKUP}"), "first=1 volatile=19"),
         (format!("select a {LOOKUP} and random() < 2"), "first=1 volatile=19"),
+        (format!("select b::lucky {LOOKUP}"), "first=1 volatile=19"),
         (format!("prepare q as select random() {LOOKUP}; execute q; execute q"), "first=2 volatile=38"),
         ("select a from t order by point(a, 0) <-> point(0, 0) limit 1".into(), "first=1 ordering=19"),
         (["a", "random()::int", "random()::int"].map(|it| format!("select {it} from t1")).join(" union all "), "first=1 different=1 volatile=1"),
@@ -63,6 +65,18 @@ fn comparing_pauses_while_it_fails_but_never_for_good() {
     };
     assert_eq!(turns(&[1, 2, 2, 3, 3, 4, 4, 1]), "deferred=4 first=1 different=3");
     assert_eq!(turns(&[1, 2, 2, 3, 3, 4, 4, 5, 5, 1]), "deferred=4 first=1 different=5");
+}
+
+#[test]
+fn a_first_child_that_reads_a_name_from_its_key_holds_no_sibling_back() {
+    let (_server, mut db) = patched();
+    db.run("alter table t add n name default 'n'; drop index t_a_idx; create index on t0 (a, n)");
+    (1..20).for_each(|n| db.run(&format!("create index on t{n} (a) include (n)")));
+    db.run("vacuum t");
+    assert_eq!(
+        started(&mut db, &format!("select a, n {LOOKUP}")),
+        "deferred=18 first=1 different=1"
+    );
 }
 
 #[test]

@@ -1,8 +1,6 @@
 //! `pg_amapi.remember_sizes`: after any change of size, the next plan is stock's.
 
-use testbed::c_module;
-
-use crate::harness::{Build, Session, standby_of, within};
+use crate::harness::{Build, Session, interpose, standby_of, within};
 use crate::scans::TABLE;
 
 /// These show the size of the table, of its index, and of a partial index.
@@ -123,10 +121,8 @@ fn a_standby_sees_what_it_has_replayed() {
 #[test]
 #[cfg_attr(feature = "test-valgrind", ignore = "replaces functions of the C library")]
 fn a_warm_plan_makes_no_file_call() {
-    let library = c_module::compile(&Build::Stock.prefix(), "tests/c/syscalls.c").unwrap();
     let server = Build::Patched.start_with(|it| {
-        let path = it.write("syscalls.so", &library).unwrap();
-        it.env.push(("LD_PRELOAD".into(), path.display().to_string()));
+        interpose(it, "syscalls");
         it.set("max_files_per_process", "64");
     });
     let db = &mut server.session();

@@ -1,6 +1,7 @@
 //! The scripts and commands.
 
 mod bench;
+mod faults;
 mod object;
 mod options;
 mod prune;

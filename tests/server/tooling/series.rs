@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use tempfile::TempDir;
@@ -13,14 +13,6 @@ use testbed::{project_dir, series};
 use crate::harness::given;
 
 const AMAPI: &str = "src/backend/access/index/amapi.c";
-
-/// A patch as an earlier release had it.
-fn retired(file: &str) -> series::Patch {
-    series::Patch {
-        name: "retired".into(),
-        path: project_dir().join("pg-patch/retired").join(file),
-    }
-}
 
 /// The rows of `pg-patch/upstream`: a patch, the Rust file to review, a file and a function.
 fn guarded() -> Vec<[String; 4]> {
@@ -45,8 +37,7 @@ struct Tree(TempDir);
 impl Tree {
     fn new() -> Self {
         let tree = Self(tempfile::Builder::new().prefix("it's a $tree ").tempdir().unwrap());
-        let patches = series::all().unwrap().into_iter().chain([retired("0003-as-in-0.1.0.patch")]);
-        let changed = patches.flat_map(|patch| patch.files().unwrap());
+        let changed = series::all().unwrap().into_iter().flat_map(|patch| patch.files().unwrap());
         let read = guarded().into_iter().map(|[_, _, file, _]| file);
         for file in changed.chain(read).chain(["configure", AMAPI].map(String::from)) {
             let file = &file;
@@ -76,6 +67,13 @@ impl Tree {
         let mut apply = Command::new(project_dir().join("pg-patch/apply"));
         apply.args(options).arg(self.0.path());
         apply
+    }
+
+    /// What the tree's makefile runs for the library.
+    fn build(&self) -> Command {
+        let mut build = Command::new(project_dir().join("pg-patch/build-object"));
+        build.args([self.path("object"), self.path("depfile"), self.path(""), self.path("")]);
+        build
     }
 
     /// Applies one patch without `apply`.
@@ -147,22 +145,17 @@ fn reverse_takes_out_what_another_release_applied() {
 }
 
 #[test]
-fn reverse_needs_no_record_of_known_patches() {
+fn reverse_needs_no_record_of_this_releases_patches() {
     let (tree, all) = (Tree::new(), series::all().unwrap());
     let stock = tree.digest();
-    let first = [&all[..2], &[retired("0003-as-in-0.1.0.patch")]].concat();
-    let [scans, lookups] = ["0004", "0006"].map(|it| [retired(&format!("{it}-as-in-0.2.0.patch"))]);
-    let keep = [retired("0003-as-in-0.3.0.patch")];
-    let second = [&all[..2], &keep, &scans, &all[4..5], &lookups].concat();
-    let third = [&all[..2], &keep, &all[3..]].concat();
-    for patches in [&all, &first, &second, &third] {
+    for patches in [&all[..], &all[..2]] {
         patches.iter().for_each(|patch| tree.patch(patch));
         tree.apply(&["--reverse"]).read().unwrap();
         assert_eq!(tree.digest(), stock);
     }
     all.iter().for_each(|patch| tree.patch(patch));
     let tree = tree.edit("src/backend/executor/execMain.c", "pg_amapi_keep_", "pg_amapi_mine_");
-    tree.assert_refused(tree.apply(&["--reverse"]), "no known patch's");
+    tree.assert_refused(tree.apply(&["--reverse"]), "not this release's");
 }
 
 #[test]
@@ -224,10 +217,26 @@ fn a_changed_function_stops_only_the_patch_that_needs_it() {
     let tree = Tree::new();
     tree.apply(&[]).read().unwrap();
     let tree = alter(tree);
-    let mut build = Command::new(project_dir().join("pg-patch/build-object"));
-    build.args([tree.path("object"), tree.path("depfile"), tree.path(""), tree.path("")]);
-    tree.assert_refused(build, "review crates/pg/src/executor/spare.rs");
+    tree.assert_refused(tree.build(), "review crates/pg/src/executor/spare.rs");
     tree.apply(&["--reverse"]).read().unwrap();
+}
+
+#[test]
+fn another_releases_patches_stop_the_build_and_can_be_replaced() {
+    let tree = Tree::new();
+    tree.apply(&[]).read().unwrap();
+    let (ours, theirs) = (concat!("RELEASE \"", env!("CARGO_PKG_VERSION")), "RELEASE \"0.3.0");
+    let copy =
+        Path::new("pg_amapi.applied").join(series::all().unwrap()[0].path.file_name().unwrap());
+    let tree = tree.edit("src/include/utils/pg_amapi_hooks.h", ours, theirs);
+    let tree = tree.edit(copy.to_str().unwrap(), ours, theirs);
+    tree.assert_refused(
+        tree.build(),
+        "Run `pg-patch/apply --reverse TREE` and then `pg-patch/apply TREE`",
+    );
+    tree.apply(&["--reverse"]).read().unwrap();
+    tree.apply(&[]).read().unwrap();
+    Command::new(project_dir().join("pg-patch/check-tree")).arg(tree.path("")).read().unwrap();
 }
 
 #[test]

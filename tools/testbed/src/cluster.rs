@@ -14,6 +14,7 @@ use nix::unistd::Pid;
 use postgres::{Client, NoTls};
 use tempfile::TempDir;
 
+use crate::faults;
 use crate::initdb::new_data;
 use crate::process::{pause, tail_of};
 use crate::user::{clean_env, hand_over, unprivileged};
@@ -21,7 +22,11 @@ use crate::user::{clean_env, hand_over, unprivileged};
 /// Long enough for Valgrind.
 const START_TIMEOUT: Duration = Duration::from_secs(180);
 
-/// A data directory and the server on it. Dropping it stops the server and removes the data.
+/// How long a server that is no longer wanted has for a clean stop. A test may have left it unable to.
+const STOP_TIMEOUT: Duration = Duration::from_secs(3);
+
+/// A data directory and the server on it. Dropping it stops the server and removes the data, and panics
+/// if the log tells of [a fault](faults).
 pub struct Cluster {
     /// The install whose programs run.
     pub prefix: PathBuf,
@@ -33,6 +38,8 @@ pub struct Cluster {
     pub wrapper: Vec<String>,
     /// The database that client programs connect to.
     pub database: String,
+    /// Lines of the log that have one of these are no fault, since a test causes them on purpose.
+    pub expected_faults: Vec<&'static str>,
     server: Option<Child>,
     dir: TempDir,
 }
@@ -48,6 +55,7 @@ impl Cluster {
             env: Vec::new(),
             wrapper: Vec::new(),
             database: "postgres".into(),
+            expected_faults: Vec::new(),
             server: None,
             dir,
         };
@@ -192,6 +200,20 @@ impl Cluster {
 
 impl Drop for Cluster {
     fn drop(&mut self) {
+        // What a process does at its exit can fail too.
+        if let Some(server) = &mut self.server
+            && let Ok(None) = server.try_wait()
+        {
+            let _ = kill(Pid::from_raw(server.id() as i32), Signal::SIGINT);
+            let start = Instant::now();
+            while matches!(server.try_wait(), Ok(None)) && start.elapsed() < STOP_TIMEOUT {
+                std::thread::sleep(Duration::from_millis(5));
+            }
+        }
         self.crash();
+        let log = self.log().unwrap_or_default();
+        let is_expected = |line: &str| self.expected_faults.iter().any(|it| line.contains(it));
+        let lines: Vec<_> = log.lines().filter(|line| !is_expected(line)).collect();
+        faults::assert_none(&lines.join("\n"));
     }
 }

@@ -10,6 +10,7 @@ use testbed::build::{Builder, RELOCATABLE, System};
 use testbed::process::{Run, copy_tree, make};
 use testbed::{module, packages, project_dir, target_dir};
 
+use super::filters::RunTests;
 use super::{Suite, public_scratch};
 
 const TARGET: &str = "aarch64-unknown-linux-gnu";
@@ -85,7 +86,7 @@ impl Suite<'_> {
             println!("==> with pages of {page} bytes");
             let mut cargo = self.cargo_test(native, &patched)?;
             cargo.env("TEST_STOCK", &stock).env("TEST_CC", COMPILER).env("QEMU_PAGESIZE", page);
-            cargo.args(["--test", "server", "--"]).args(tests).show()?;
+            cargo.args(["--test", "server", "--"]).args(tests).run_tests()?;
         }
         Ok(())
     }

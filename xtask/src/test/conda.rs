@@ -10,6 +10,7 @@ use testbed::packages;
 use testbed::process::Run;
 
 use super::Suite;
+use super::filters::RunTests;
 
 impl Suite<'_> {
     /// pgvector in our servers, and the module in every supported version.
@@ -29,7 +30,7 @@ impl Suite<'_> {
         }
         packages::require(self.cache, &["openssl"])?;
         // These all build the module in one directory.
-        tests.args(["--ignored", "--test-threads=1", "conda::", "packaged::"]).show()
+        tests.args(["--ignored", "--test-threads=1", "conda::", "packaged::"]).run_tests()
     }
 
     /// Builds what goes into a server with the version of Rust that the manifest names.

@@ -11,6 +11,7 @@ use testbed::source::Source;
 use testbed::{mirror, packages};
 
 use super::Suite;
+use super::filters::RunTests;
 use crate::dist;
 
 /// What `Containerfile.module` uses of the official image, which needs a registry: Debian's layout, and
@@ -18,7 +19,7 @@ use crate::dist;
 const STAND_IN: &str = r#"FROM localhost/base
 RUN apt-get update && mkdir /etc/postgresql-common /docker-entrypoint-initdb.d && \
     echo 'create_main_cluster = false' >/etc/postgresql-common/createcluster.conf && \
-    apt-get install -y --no-install-recommends postgresql-17
+    apt-get install -y --no-install-recommends libnss-wrapper postgresql-17 xz-utils zstd
 COPY deploy/entrypoint /usr/local/bin/
 ENV PG_MAJOR=17 PGDATA=/var/lib/postgresql/data PATH=/usr/lib/postgresql/17/bin:$PATH
 STOPSIGNAL SIGINT
@@ -28,7 +29,10 @@ CMD ["postgres"]
 
 impl Suite<'_> {
     pub fn containers(&self, builder: impl FnOnce() -> Result<Builder>) -> Result<()> {
-        packages::require(self.cache, &["buildah", "debootstrap", "podman", "runc"])?;
+        packages::require(
+            self.cache,
+            &["buildah", "debootstrap", "podman", "runc", "xz-utils", "zstd"],
+        )?;
         let log = self.cache.log("containers")?;
         let scratch = tempfile::tempdir()?;
         if podman(self.cache)?.args(["image", "exists", "localhost/base"]).read().is_err() {
@@ -80,6 +84,6 @@ impl Suite<'_> {
         // These tests start none of our builds, but compiling them needs a server's headers.
         let builder = builder()?;
         let mut tests = self.cargo_test(&builder, &builder.stock()?)?;
-        tests.args(["--test", "server", "--", "--ignored", "containers::"]).show()
+        tests.args(["--test", "server", "--", "--ignored", "containers::"]).run_tests()
     }
 }

@@ -3,12 +3,12 @@
 mod arm64;
 mod conda;
 mod debian;
+mod filters;
 mod images;
 mod packager;
 mod parts;
 mod pruned;
 mod regress;
-mod released;
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
@@ -17,6 +17,7 @@ use std::process::Command;
 use std::time::Instant;
 
 use anyhow::{Context, Result};
+use filters::RunTests;
 use parts::Part;
 use tempfile::TempDir;
 use testbed::build::{Builder, Recipe, System};
@@ -82,7 +83,7 @@ pub fn command(cache: &Cache, options: &Options) -> Result<()> {
         return suite
             .server_tests(&suite.builder(System::Make, &[])?)?
             .args(&options.filters)
-            .show();
+            .run_tests();
     }
     let parts = match &options.only[..] {
         [] => &[Part::Quick],
@@ -129,7 +130,7 @@ impl Suite<'_> {
             self.builder(System::Make, CHECKED)
         };
         let conforms = |builder: Builder| {
-            self.server_tests(&builder)?.args(CONFORMANCE).args(FAST_PATHS).show()
+            self.server_tests(&builder)?.args(CONFORMANCE).args(FAST_PATHS).run_tests()
         };
         match part {
             Part::Quick => {
@@ -142,7 +143,7 @@ impl Suite<'_> {
             }
             Part::Scans => {
                 let mut tests = self.watched_tests(&checked()?, "test-assertions")?;
-                tests.args(["scans::", "planning::", "pruning::", "second_thread"]).show()
+                tests.args(["scans::", "planning::", "pruning::", "second_thread"]).run_tests()
             }
             Part::Long => {
                 let seed = std::env::var("TEST_SEED").unwrap_or(std::process::id().to_string());
@@ -156,29 +157,28 @@ impl Suite<'_> {
                         "random_locking",
                         "soak::",
                     ])
-                    .show()
+                    .run_tests()
             }
             Part::Core => self.part_of_series(&Selection::first(CORE)),
             Part::Prefixes => self.partial_series(),
-            Part::Released => self.released(&plain()?),
             Part::Conda => self.conda_servers(&plain()?),
-            Part::Audit => self.server_tests(&plain()?)?.args(["--ignored", "pgaudit"]).show(),
+            Part::Audit => self.server_tests(&plain()?)?.args(["--ignored", "pgaudit"]).run_tests(),
             Part::Exporter => {
-                self.server_tests(&plain()?)?.args(["--ignored", "exporter::"]).show()
+                self.server_tests(&plain()?)?.args(["--ignored", "exporter::"]).run_tests()
             }
             Part::Surroundings => {
-                self.server_tests(&plain()?)?.args(["--ignored", "surroundings::"]).show()
+                self.server_tests(&plain()?)?.args(["--ignored", "surroundings::"]).run_tests()
             }
             Part::OldRust => self.old_rust(&plain()?),
             Part::Package => self
                 .server_tests(&plain()?)?
                 .args(["--ignored", "--test-threads=1", "packages::"])
-                .show(),
+                .run_tests(),
             Part::Dist => self.packager(&plain()?),
-            Part::Checked => self.watched_tests(&checked()?, "test-assertions")?.show(),
+            Part::Checked => self.watched_tests(&checked()?, "test-assertions")?.run_tests(),
             Part::Valgrind => {
                 packages::require(self.cache, &["valgrind"])?;
-                self.watched_tests(&checked()?, "test-valgrind")?.show()
+                self.watched_tests(&checked()?, "test-valgrind")?.run_tests()
             }
             Part::Pruned => self.regress_pruned(checked()?),
             Part::World => self.regress(checked()?, &Selection::default(), "check-world"),
@@ -191,7 +191,7 @@ impl Suite<'_> {
             Part::Llvm => {
                 packages::require(self.cache, &["clang", "g++", "llvm-dev"])?;
                 let builder = self.builder(System::Vpath, &["--with-llvm", "CFLAGS=-O0"])?;
-                self.server_tests(&builder)?.args(["--ignored", "jit"]).show()?;
+                self.server_tests(&builder)?.args(["--ignored", "jit"]).run_tests()?;
                 conforms(builder)
             }
             Part::Hardened => conforms(self.builder(System::Make, HARDENED)?),
@@ -217,7 +217,7 @@ impl Suite<'_> {
         tests.args(["binary::", "catalog::", "conformance::", "features::"]);
         let relcache = names.iter().any(|name| name == "relcache");
         tests.args(if relcache { &["extensions::"][..] } else { &["--skip", "relcache"] });
-        tests.show()?;
+        tests.run_tests()?;
         self.regress(builder, selection, "check")
     }
 

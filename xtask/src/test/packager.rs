@@ -8,6 +8,7 @@ use anyhow::{Result, ensure};
 use testbed::build::{Builder, RELOCATABLE};
 use testbed::process::{Run, copy_tree, make};
 
+use super::filters::RunTests;
 use super::{CONFORMANCE, Suite, public_scratch};
 use crate::dist;
 
@@ -57,7 +58,7 @@ impl Suite<'_> {
         self.cargo_test(builder, &patched)?
             .args(["--test", "server", "--"])
             .args(CONFORMANCE)
-            .show()?;
+            .run_tests()?;
 
         log.step(
             "taking the series out",

@@ -17,7 +17,7 @@ pub enum Part {
     Package,
     /// The queries and alerts, with Debian's postgres_exporter and promtool
     Exporter,
-    /// Keeping memory on Debian's newest glibc, and under made-up limits; needs user namespaces
+    /// Keeping memory on Debian's newest glibc, and under made-up limits; needs user namespaces, and root or sudo
     Surroundings,
     /// Unit, loom and in-server tests, and PostgreSQL's `make check`
     Quick,
@@ -27,8 +27,6 @@ pub enum Part {
     Long,
     /// Each beginning of the series but the core, and the series without each patch
     Prefixes,
-    /// Each earlier release's module and patches, with this release; needs git's history
-    Released,
     /// conda-forge's pgvector, and the module in its PostgreSQL 15 to 18; needs micromamba
     Conda,
     /// pgaudit, from Debian's source package

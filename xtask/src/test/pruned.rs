@@ -44,6 +44,7 @@ impl Suite<'_> {
                 found.insert(format!("{test} {count}"));
             }
         }
+        tree.check_logs()?;
         let listed = EXPECTED.lines().filter(|line| line.starts_with(char::is_alphabetic));
         let listed: BTreeSet<_> = listed.map(String::from).collect();
         ensure!(

@@ -1,15 +1,16 @@
 //! PostgreSQL's own tests, on a patched tree.
 
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use tempfile::TempDir;
 use testbed::build::{Builder, RELOCATABLE};
 use testbed::process::{Run, copy_tree, make};
-use testbed::project_dir;
 use testbed::series::Selection;
 use testbed::user::{clean_env, hand_over, unprivileged};
+use testbed::{faults, project_dir};
 
 use super::{Suite, public_scratch};
 
@@ -28,6 +29,18 @@ impl Tree {
 
     pub fn path(&self) -> PathBuf {
         self.0.path().join("tree")
+    }
+
+    /// Fails if a server of the SQL tests has logged a fault. TAP tests crash theirs on purpose.
+    pub fn check_logs(&self) -> Result<()> {
+        let files = walkdir::WalkDir::new(self.path()).into_iter().flatten();
+        for log in files.filter(|file| file.file_name() == "postmaster.log") {
+            let text = String::from_utf8_lossy(&fs::read(log.path())?).into_owned();
+            if let Some(fault) = faults::find(&text) {
+                bail!("{} has a fault:\n{fault}", log.path().display());
+            }
+        }
+        Ok(())
     }
 
     pub fn make(&self, target: &str) -> Result<Command> {
@@ -55,6 +68,7 @@ impl Suite<'_> {
             )));
         }
 
+        tree.check_logs()?;
         let text = log.text()?;
         let count_after = |marker: &str| -> (usize, u64) {
             let counts = text.lines().filter_map(|line| {

@@ -60,7 +60,7 @@ pub fn command(cache: &Cache, recipe: &Recipe, options: &Options) -> Result<()> 
             Part::Lookups => costs.lookups = lookups::measure(&stock, &patched)?,
             Part::Memory => costs.memory = memory::measure(&stock, &patched)?,
             Part::Keeping => costs.keeping = keeping::measure(&stock, &patched)?,
-            Part::Peaks => costs.peaks = peaks::measure(&stock, &patched)?,
+            Part::Peaks => costs.peaks = peaks::measure(&stock, &patched, |_| (), || ())?,
             Part::Elsewhere => costs.elsewhere = elsewhere::measure(&stock, &patched)?,
             Part::Scans => costs.scans = scans::measure(&stock, &patched)?,
             Part::Workloads => costs.workloads = workloads::measure(&stock, &patched)?,

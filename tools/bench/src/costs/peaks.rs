@@ -40,9 +40,6 @@ pub struct Peak {
     pub resident_kb: [u64; 3],
     /// Private address space, which limits and strict overcommit count.
     pub committed_kb: [u64; 3],
-    /// The longest run. Memory is not kept for runs more than a second apart.
-    #[serde(skip)]
-    pub longest_ms: u128,
 }
 
 pub(crate) fn table(rows: &[Peak]) -> String {
@@ -53,8 +50,14 @@ pub(crate) fn table(rows: &[Peak]) -> String {
     crate::table::table(["peak MB: stock / pg_amapi / module", "resident", "committed"], rows)
 }
 
-/// Repeats each query in a new backend of each server.
-pub fn measure(stock: &Path, patched: &Path) -> Result<Vec<Peak>> {
+/// Repeats each query in a new backend of each server. `configure` is called before a server starts, and
+/// `before_run` before each query.
+pub fn measure(
+    stock: &Path,
+    patched: &Path,
+    configure: impl Fn(&mut Cluster),
+    before_run: impl Fn(),
+) -> Result<Vec<Peak>> {
     let mut servers = [
         Contender::new(STOCK, stock)?,
         Contender::new(PATCHED, patched)?,
@@ -65,6 +68,7 @@ pub fn measure(stock: &Path, patched: &Path) -> Result<Vec<Peak>> {
         let settings =
             ["work_mem=1GB", "max_parallel_workers_per_gather=0", "enable_mergejoin=off"];
         cluster.settings.extend(settings.map(String::from));
+        configure(cluster);
         cluster.start()?;
         cluster.connect()?.batch_execute(SETUP)?;
     }
@@ -72,7 +76,7 @@ pub fn measure(stock: &Path, patched: &Path) -> Result<Vec<Peak>> {
         let mut peak = Peak { query: name.into(), ..Peak::default() };
         for (index, cluster) in servers.iter().enumerate() {
             (peak.resident_kb[index], peak.committed_kb[index]) =
-                repeat(cluster, sql, &mut peak.longest_ms)?;
+                repeat(cluster, sql, &before_run)?;
         }
         Ok(peak)
     };
@@ -80,15 +84,14 @@ pub fn measure(stock: &Path, patched: &Path) -> Result<Vec<Peak>> {
 }
 
 /// The kernel has only the peaks of all memory. What is not private does not shrink, and is taken off.
-fn repeat(cluster: &Cluster, sql: &str, longest_ms: &mut u128) -> Result<(u64, u64)> {
+fn repeat(cluster: &Cluster, sql: &str, before_run: impl Fn()) -> Result<(u64, u64)> {
     let mut session = cluster.connect()?;
     let pid: i32 = session.query_one("select pg_backend_pid()", &[])?.get(0);
     session.batch_execute(&format!("prepare first as {}", QUERIES[0].1))?;
     let (start, mut runs) = (Instant::now(), 0);
     while runs < LEAST_RUNS || start.elapsed() < TIME {
-        let before = Instant::now();
+        before_run();
         session.batch_execute(sql)?;
-        *longest_ms = before.elapsed().as_millis().max(*longest_ms);
         runs += 1;
     }
     let now = kernel::process(pid as u32)?.status()?;

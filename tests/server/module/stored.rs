@@ -1,11 +1,9 @@
-//! A database that has an earlier release's extension.
+//! A database that has any SQL version of the extension.
 
-use std::fs;
+use crate::harness::{Build, Session, has_patch};
 
-use crate::harness::{Build, Session, given, has_patch, preload};
-
-fn assert_old_views_work(db: &mut Session, module_version: &str) {
-    db.expect("select active, module_version from pg_amapi_status", &format!("t|{module_version}"));
+fn assert_old_views_work(db: &mut Session) {
+    db.expect("select active, module_version = version from pg_amapi_status", "t|t");
     db.expect("select kept_bytes >= 0, releases from pg_amapi_memory", "t|0");
     db.expect("select describe(403); table mine", "5/6\nbtree|t|t");
 }
@@ -19,15 +17,15 @@ fn create_old_extension(db: &mut Session, version: &str) {
 
 fn assert_it_updates(db: &mut Session) {
     db.run("set search_path = s, public");
-    assert_old_views_work(db, env!("CARGO_PKG_VERSION"));
+    assert_old_views_work(db);
     db.run("alter extension pg_amapi update");
-    assert_old_views_work(db, env!("CARGO_PKG_VERSION"));
+    assert_old_views_work(db);
     db.expect("select active from s.pg_amapi_features where feature = 'share_routines'", "t");
     db.expect("select extversion from pg_extension where extname = 'pg_amapi'", "1.2");
     db.expect("select stats_reset < now() from s.pg_amapi_totals_info", "t");
 }
 
-fn assert_names_of_0_2_0_exist(db: &mut Session) {
+fn assert_documented_names_exist(db: &mut Session) {
     for (feature, counters) in [
         ("share_routines", "fills invalidations refused_fills bytes_leaked refused_structs"),
         ("keep_memory", "kept_bytes pins too_small released_bytes releases"),
@@ -62,40 +60,14 @@ fn every_released_setting_and_counter_exists() {
     let server = Build::Patched.start();
     let db = &mut server.session();
     create_old_extension(db, "1.1");
-    assert_names_of_0_2_0_exist(db);
+    assert_documented_names_exist(db);
 }
 
 #[test]
 fn each_released_sql_version_works_before_and_after_the_update() {
-    for version in ["1.0", "1.1"] {
+    for version in ["1.0", "1.1", "1.2"] {
         let server = Build::Patched.start();
         create_old_extension(&mut server.session(), version);
         assert_it_updates(&mut server.session());
     }
-}
-
-#[test]
-#[ignore = "needs the released module; the part `released` runs it"]
-fn the_released_module_works_until_it_is_replaced() {
-    let old = given("TEST_RELEASED_MODULE");
-    let mut server = Build::Patched.start_with(|it| {
-        fs::copy(old.join("lib/pg_amapi.so"), it.dir().join("pg_amapi.so")).unwrap();
-        it.settings.push(format!("extension_control_path={}:$system", old.join("share").display()));
-        it.settings.push("pg_amapi.keep_memory=48MB".into());
-        preload(it);
-    });
-    let db = &mut server.session();
-    let release = std::env::var("TEST_RELEASE").unwrap();
-    create_old_extension(db, if release == "0.1.0" { "1.0" } else { "1.1" });
-    assert_old_views_work(db, &release);
-    if release != "0.1.0" {
-        assert_names_of_0_2_0_exist(db);
-    }
-    db.expect("select active from pg_amapi_memory; show pg_amapi.keep_memory", "t\n48MB");
-
-    server.stop();
-    fs::remove_file(server.dir().join("pg_amapi.so")).unwrap();
-    server.settings.retain(|setting| !setting.starts_with("extension_control_path"));
-    server.start().unwrap();
-    assert_it_updates(&mut server.session());
 }
