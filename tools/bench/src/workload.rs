@@ -35,9 +35,11 @@ const SUITE: [(&str, &[Mode]); 17] = [
     ("small-partitions", &[Mode::Prepared]),
     ("bitmap-lookup", &[Mode::Prepared]),
     ("recent", &[Mode::Simple, Mode::Extended, Mode::Prepared]),
-    ("generic-plan", &[Mode::Prepared]),
+    (FORCED, &[Mode::Prepared]),
     ("few-partitions", &[Mode::Simple]),
 ];
+/// The one that forces generic plans, which slows stock down.
+const FORCED: &str = "generic-plan";
 /// The one that needs pgaudit.
 const AUDITED: &str = "by-id-audited";
 
@@ -51,6 +53,11 @@ select count(*) from (select from generate_series(1, 500000) g order by -g) s;
 commit;
 \\endif
 ";
+
+/// The label of a cell as a table shows it, which says so if its workload does not let the server choose plans.
+pub(crate) fn qualified(label: &str) -> String {
+    label.replace(FORCED, &format!("{FORCED} (forced)"))
+}
 
 /// Whether this is one of the suite's first eight workloads, which are plain queries on indexes.
 pub(crate) fn is_basic(name: &str) -> bool {
