@@ -26,7 +26,8 @@ pub const QUERYING: &str = "
     create table side10 partition of side1 for values in (0); create table side11 partition of side1 default;
     create index on side (k); insert into side select i, i % 2 from generate_series(0, 8) i;
     grant all on side to public;
-    create function highest() returns int immutable language plpgsql set enable_sort = off as $$
+    create function highest() returns int immutable language plpgsql
+        set enable_sort = off set max_parallel_workers_per_gather = 0 as $$
         begin
             begin perform 1 / (k - 7) from public.side; exception when division_by_zero then end;
             return (select k from public.side order by k desc limit 1) + (select count(*) from public.side);
@@ -44,7 +45,8 @@ pub const QUERYING: &str = "
     create cast (int as mood) with function as_mood;
     create function fired() returns trigger language plpgsql
         as 'begin perform public.seldom(old.k); return coalesce(new, old); end';
-    alter database postgres set test.mode = 'query'; alter database postgres set test.argument = 'select from public.few union all select from public.few'";
+    alter database postgres set test.mode = 'query';
+    alter database postgres set test.argument = 'select public.lookup(i) from public.few union all table public.few'";
 
 const POLICIES: [&str; 5] = [
     "seldom(k) <> peek(3)",
