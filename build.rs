@@ -2,15 +2,16 @@
 
 use std::path::PathBuf;
 
-use pg_amapi_headers::{Headers, Result, files, out_dir};
+use pg_amapi_headers::{Result, files, out_dir};
 
 fn main() {
     pg_amapi_headers::build(18..=18, |headers| {
         write_header()?;
+        headers.patch()?;
         let mut signatures = headers.cc();
         signatures.file("src/signatures.c").include(out_dir()).flags(["-include", "postgres.h"]);
         println!("cargo::rerun-if-changed=src/signatures.c");
-        for header in patch_headers(headers)? {
+        for header in headers.of_patches()? {
             println!("cargo::rerun-if-changed={}", header.display());
             signatures.flag("-include").flag(header);
         }
@@ -31,10 +32,4 @@ fn write_header() -> Result {
     println!("cargo::rerun-if-changed=cbindgen.toml\ncargo::rerun-if-changed=src/lib.rs");
     header.generate()?.write_to_file(out_dir().join("pg_amapi.h"));
     Ok(())
-}
-
-/// The headers in which the server's patches declare what they call.
-fn patch_headers(headers: &Headers) -> Result<Vec<PathBuf>> {
-    let each_dir = headers.dirs.iter().map(|dir| files(dir, "*/pg_amapi_*.h"));
-    Ok(each_dir.collect::<Result<Vec<_>>>()?.concat())
 }

@@ -16,21 +16,6 @@
 #include "utils/portal.h"
 
 /*
- A caller of GetCachedPlan that runs the plan within this statement.
- */
-#define PG_AMAPI_AT_ONCE 1
-
-/*
- One that opens a cursor on it.
- */
-#define PG_AMAPI_CURSOR 2
-
-/*
- One that binds a portal, and then calls pg_amapi_prune_bound.
- */
-#define PG_AMAPI_BIND 3
-
-/*
  The version of the status functions and their structs. New functions do not raise it.
  */
 #define PG_AMAPI_ABI_VERSION 1
@@ -135,72 +120,23 @@ extern "C" {
 #endif // __cplusplus
 
 /*
- For the patches: the minContextSize for the "index info" of an index with this many columns.
- */
-size_t pg_amapi_keep_index_block(int columns);
-
-/*
- For the patches: a query is about to be planned or started.
- */
-void pg_amapi_keep_begin(void);
-
-/*
- For the patches: memory is about to be freed, of which `size` is known.
- */
-void pg_amapi_keep_peak(size_t size);
-
-/*
- For the patches: gives back the memory that is due. Returns `timeout`, in milliseconds or -1
- for none, or less if it must be called again sooner.
- */
-long pg_amapi_keep_poll(long timeout);
-
-/*
- For the patches: a pipe to a program was opened, 1, or closed, -1.
- */
-void pg_amapi_keep_pipes(int change);
-
-/*
- For the patches: a file is about to be opened for stdio.
-
- # Safety
-
- The path is a C string.
- */
-void pg_amapi_keep_open(const char *path);
-
-/*
- For the patches: any thread of this process is about to sleep.
- */
-void pg_amapi_keep_sleep(long microseconds);
-
-/*
- For the patches: sem_wait, which gives kept memory back if the wait is long.
-
- # Safety
-
- The pointer is to a sem_t.
- */
-int pg_amapi_keep_sem_wait(void *semaphore);
-
-/*
  For the patches: the relcache's entry for this OID if it is at hand, else NULL.
  */
-Relation pg_amapi_lookups_relation(Oid oid);
+Relation pg_amapi_fast_lookups_relation(Oid oid);
 
 /*
- For the patches: the relcache has this entry for this OID. Returns the entry.
+ For the patches: the relcache has this entry for this OID.
 
  # Safety
 
- pg_amapi_lookups_forget is called before that changes.
+ pg_amapi_fast_lookups_forget is called before that changes.
  */
-Relation pg_amapi_lookups_remember(Oid oid, Relation relation);
+void pg_amapi_fast_lookups_remember(Oid oid, Relation relation);
 
 /*
  For the patches: the relcache's entry for this OID is about to be replaced or removed.
  */
-void pg_amapi_lookups_forget(Oid oid);
+void pg_amapi_fast_lookups_forget(Oid oid);
 
 /*
  For the patches: adjusts the description of a table that is keyed by LOCKTAG or LOCALLOCKTAG,
@@ -210,7 +146,7 @@ void pg_amapi_lookups_forget(Oid oid);
 
  `table` has its key size set. The rest may be uninitialized.
  */
-int pg_amapi_lookups_lock_table(HASHCTL *table, int flags);
+int pg_amapi_fast_lookups_lock_table(HASHCTL *table, int flags);
 
 /*
  For the patches: sets `*first` and `*end` to the part of a fast-path group in which `relation` is
@@ -220,11 +156,11 @@ int pg_amapi_lookups_lock_table(HASHCTL *table, int flags);
 
  `relations` is a group's 16 slots, and the caller holds the lock on them.
  */
-int pg_amapi_lookups_slots(uint64_t modes,
-                           const Oid *relations,
-                           Oid relation,
-                           uint32_t *first,
-                           uint32_t *end);
+int pg_amapi_fast_lookups_slots(uint64_t modes,
+                                const Oid *relations,
+                                Oid relation,
+                                uint32_t *first,
+                                uint32_t *end);
 
 /*
  For the patches: a fast-path lock has been released as its transaction ends. Returns whether its
@@ -234,7 +170,7 @@ int pg_amapi_lookups_slots(uint64_t modes,
 
  The pointer is valid.
  */
-bool pg_amapi_lookups_spare(LOCALLOCK *lock);
+bool pg_amapi_fast_lookups_spare(LOCALLOCK *lock);
 
 /*
  For the patches: LockReleaseAll is about to read the local lock table. Returns true if it would find
@@ -244,9 +180,9 @@ bool pg_amapi_lookups_spare(LOCALLOCK *lock);
 
  The pointer is valid.
  */
-bool pg_amapi_lookups_release(HTAB *table,
-                              int method,
-                              bool all);
+bool pg_amapi_fast_lookups_release(HTAB *table,
+                                   int method,
+                                   bool all);
 
 /*
  For the patches: a transaction begins. Returns true if the local lock table is empty, and is to be
@@ -256,7 +192,7 @@ bool pg_amapi_lookups_release(HTAB *table,
 
  The pointer is valid.
  */
-bool pg_amapi_lookups_shrink(HTAB *table);
+bool pg_amapi_fast_lookups_shrink(HTAB *table);
 
 /*
  For the patches: does the work of apply_child_basequals and returns true, or does nothing.
@@ -265,7 +201,7 @@ bool pg_amapi_lookups_shrink(HTAB *table);
 
  As for that function.
  */
-bool pg_amapi_planning_quals(PlannerInfo *root, RelOptInfo *rel);
+bool pg_amapi_fast_planning_quals(PlannerInfo *root, RelOptInfo *rel);
 
 /*
  For the patches: whether relation_excluded_by_constraints is known to return false.
@@ -274,7 +210,7 @@ bool pg_amapi_planning_quals(PlannerInfo *root, RelOptInfo *rel);
 
  As for that function.
  */
-bool pg_amapi_planning_kept(PlannerInfo *root, RelOptInfo *rel);
+bool pg_amapi_fast_planning_kept(PlannerInfo *root, RelOptInfo *rel);
 
 /*
  For the patches: what adjust_appendrel_attrs makes of a column, or NULL if that is not plain to see.
@@ -283,8 +219,8 @@ bool pg_amapi_planning_kept(PlannerInfo *root, RelOptInfo *rel);
 
  The pointers are valid, and `link` is the first of those that the function was given.
  */
-Var *pg_amapi_planning_column(const Var *column,
-                              const AppendRelInfo *link);
+Var *pg_amapi_fast_planning_column(const Var *column,
+                                   const AppendRelInfo *link);
 
 /*
  For the patches: SysCacheGetAttrNotNull for one of pg_statistic's arrays.
@@ -293,7 +229,7 @@ Var *pg_amapi_planning_column(const Var *column,
 
  `row` is a row of pg_statistic.
  */
-Datum pg_amapi_planning_array(HeapTuple row, int number);
+Datum pg_amapi_fast_planning_array(HeapTuple row, int number);
 
 /*
  For the patches: sets the slot's values as deconstruct_array would and returns true, or does
@@ -303,20 +239,100 @@ Datum pg_amapi_planning_array(HeapTuple row, int number);
 
  `array` is not toasted, and its elements' type has this length and way of passing.
  */
-bool pg_amapi_planning_values(AttStatsSlot *slot,
-                              const ArrayType *array,
-                              int16_t length,
-                              bool by_value);
+bool pg_amapi_fast_planning_values(AttStatsSlot *slot,
+                                   const ArrayType *array,
+                                   int16_t length,
+                                   bool by_value);
 
 /*
- For the patches: says who calls GetCachedPlan, which must be the very next thing to happen.
+ For the patches: the minContextSize for the "index info" of an index with this many columns.
  */
-void pg_amapi_prune_announce(int caller);
+size_t pg_amapi_keep_memory_index_block(int columns);
 
 /*
- For the patches: who has called GetCachedPlan, or 0 if its plan is not to be pruned early.
+ For the patches: a query is about to be planned or started.
  */
-int pg_amapi_prune_caller(void);
+void pg_amapi_keep_memory_begin(void);
+
+/*
+ For the patches: memory is about to be freed, of which `size` is known.
+ */
+void pg_amapi_keep_memory_peak(size_t size);
+
+/*
+ For the patches: gives back the memory that is due.
+ */
+void pg_amapi_keep_memory_tend(void);
+
+/*
+ For the patches: the same before a wait. Returns `timeout`, in milliseconds or -1 for none, or
+ less if it must be called again sooner.
+ */
+long pg_amapi_keep_memory_wait(long timeout);
+
+/*
+ For the patches: a pipe to a program was opened.
+ */
+void pg_amapi_keep_memory_pipe_opened(void);
+
+/*
+ For the patches: one was closed.
+ */
+void pg_amapi_keep_memory_pipe_closed(void);
+
+/*
+ For the patches: a file is about to be opened for stdio.
+
+ # Safety
+
+ The path is a C string.
+ */
+void pg_amapi_keep_memory_open(const char *path);
+
+/*
+ For the patches: any thread of this process is about to sleep.
+ */
+void pg_amapi_keep_memory_sleep(long microseconds);
+
+/*
+ For the patches: sem_wait, which gives kept memory back if the wait is long.
+
+ # Safety
+
+ The pointer is to a sem_t.
+ */
+int pg_amapi_keep_memory_sem_wait(void *semaphore);
+
+/*
+ For the patches: an Append or a MergeAppend is about to start its children. Returns NULL if lazy
+ scans are off.
+
+ # Safety
+
+ `parent` is being started with `eflags`, and has its plan and its EState. `outer` is NULL, or
+ the siblings of which it is itself one.
+ */
+struct PgAmapiSiblings *pg_amapi_lazy_scans_siblings(PlanState *parent,
+                                                     int eflags,
+                                                     struct PgAmapiSiblings *outer);
+
+/*
+ For the patches: ExecInitNode for one of those children.
+
+ # Safety
+
+ Their parent is still being started, and `plan` is one of its children.
+ */
+PlanState *pg_amapi_lazy_scans_start(struct PgAmapiSiblings *siblings, Plan *plan);
+
+/*
+ For the patches: a generic plan has been made, which has these statements.
+
+ # Safety
+
+ `context` is the plan's own, and the statements are in it.
+ */
+void pg_amapi_lazy_scans_generic_plan(List *statements, MemoryContext context);
 
 /*
  For the patches: further cursor options for planning these queries, which then run at once.
@@ -325,33 +341,33 @@ int pg_amapi_prune_caller(void);
 
  `queries` is a list of `Query`s.
  */
-int pg_amapi_prune_once(List *queries);
+int pg_amapi_prune_early_once(List *queries);
 
 /*
  For the patches: further cursor options for a custom or a generic plan of `source`.
 
  # Safety
 
- The arguments are those of GetCachedPlan, which has made `source` valid.
+ The arguments are those of GetCachedPlanExtended, which has made `source` valid.
  */
-int pg_amapi_prune_options(CachedPlanSource *source,
-                           ParamListInfo parameters,
-                           int caller,
-                           bool custom);
+int pg_amapi_prune_early_options(CachedPlanSource *source,
+                                 ParamListInfo parameters,
+                                 unsigned int plan_use,
+                                 bool custom);
 
 /*
  For the patches: the list of dependencies that the planner begins with, given its cursor options.
  */
-List *pg_amapi_prune_begin(int options);
+List *pg_amapi_prune_early_begin(int options);
 
 /*
  For the patches: takes from `rel->live_parts` what the executor would prune as it starts.
 
  # Safety
 
- The planner has just set `live_parts`. `steps` makes the steps by which the executor would prune.
+ The planner has just set `live_parts`.
  */
-void pg_amapi_prune_partitions(PlannerInfo *root, RelOptInfo *rel, List *(*steps)(RelOptInfo*));
+void pg_amapi_prune_early_partitions(PlannerInfo *root, RelOptInfo *rel);
 
 /*
  For the patches: whether `plan` lacks partitions, and so must not be chosen a second time.
@@ -360,7 +376,7 @@ void pg_amapi_prune_partitions(PlannerInfo *root, RelOptInfo *rel, List *(*steps
 
  `plan` has its statements.
  */
-bool pg_amapi_prune_single_use(CachedPlan *plan);
+bool pg_amapi_prune_early_single_use(CachedPlan *plan);
 
 /*
  For the patches: what a custom plan of this cost adds to its source's total.
@@ -369,7 +385,7 @@ bool pg_amapi_prune_single_use(CachedPlan *plan);
 
  `plan` has just been made for `source`, and is yet to be counted.
  */
-double pg_amapi_prune_cost(CachedPlanSource *source, CachedPlan *plan, double cost);
+double pg_amapi_prune_early_cost(CachedPlanSource *source, CachedPlan *plan, double cost);
 
 /*
  For the patches: does the work of CheckCachedPlan with fewer locks and returns true, or does nothing.
@@ -377,12 +393,12 @@ double pg_amapi_prune_cost(CachedPlanSource *source, CachedPlan *plan, double co
 
  # Safety
 
- As for pg_amapi_prune_options.
+ As for pg_amapi_prune_early_options.
  */
-bool pg_amapi_prune_lock(CachedPlanSource *source,
-                         ParamListInfo parameters,
-                         int caller,
-                         bool custom);
+bool pg_amapi_prune_early_lock(CachedPlanSource *source,
+                               ParamListInfo parameters,
+                               unsigned int plan_use,
+                               bool custom);
 
 /*
  For the patches: takes any lock that a pruned plan still lacks, and fails if that makes it invalid.
@@ -391,30 +407,44 @@ bool pg_amapi_prune_lock(CachedPlanSource *source,
 
  ExecDoInitialPruning has just pruned `estate`, and nothing prunable is open.
  */
-void pg_amapi_prune_check(EState *estate);
+void pg_amapi_prune_early_check(EState *estate);
 
 /*
  For the patches: a Bind message has started `portal` with a plan of `source`.
 
  # Safety
 
- That is so, and every later message goes to pg_amapi_prune_message first.
+ That is so, and every later message goes to pg_amapi_prune_early_message first.
  */
-void pg_amapi_prune_bound(Portal portal, CachedPlanSource *source);
+void pg_amapi_prune_early_bound(Portal portal, CachedPlanSource *source);
 
 /*
  For the patches: the server is about to process a message of this type, or EOF.
  */
-void pg_amapi_prune_message(int type_);
+void pg_amapi_prune_early_message(int type_);
 
 /*
  For the patches: an Execute message is about to run `portal`.
+ */
+void pg_amapi_prune_early_execute(Portal portal);
+
+/*
+ For the patches: a file was extended, truncated, created or removed, or may have been in part.
 
  # Safety
 
  The pointer is valid.
  */
-void pg_amapi_prune_execute(Portal portal);
+void pg_amapi_remember_sizes_changed(const RelFileLocator *file);
+
+/*
+ For the patches: RelationGetNumberOfBlocks, for an estimate.
+
+ # Safety
+
+ The relation is open and has storage.
+ */
+BlockNumber pg_amapi_remember_sizes_blocks(Relation relation);
 
 /*
  The routine struct that a handler function gives. A built-in handler needs no catalog access.
@@ -509,69 +539,6 @@ struct PgAmapiTableStatus pg_amapi_table_status(void);
  The access method `amoid`, whose handler is `amhandler`, in this process.
  */
 struct PgAmapiAmStatus pg_amapi_am_status(Oid amoid, Oid amhandler);
-
-/*
- For the patches: an Append or a MergeAppend is about to start its children. Returns NULL if lazy
- scans are off.
-
- # Safety
-
- `parent` is being started with `eflags`, and has its plan and its EState. `outer` is NULL, or
- the siblings of which it is itself one.
- */
-struct PgAmapiSiblings *pg_amapi_scans_siblings(PlanState *parent,
-                                                int eflags,
-                                                struct PgAmapiSiblings *outer);
-
-/*
- For the patches: ExecInitNode for one of those children.
-
- # Safety
-
- Their parent is still being started, and `plan` is one of its children.
- */
-PlanState *pg_amapi_scans_start(struct PgAmapiSiblings *siblings, Plan *plan);
-
-/*
- For the patches: a scan that was begun for this node and stands on its first entry, or NULL.
-
- # Safety
-
- The node is an index scan's or an index-only scan's.
- */
-IndexScanDesc pg_amapi_scans_resume(ScanState *node);
-
-/*
- For the patches: the bytes that must follow each SMgrRelationData.
- */
-size_t pg_amapi_sizes_space(void);
-
-/*
- For the patches: initializes those bytes.
-
- # Safety
-
- They follow `*file`.
- */
-void pg_amapi_sizes_forget(SMgrRelation file);
-
-/*
- For the patches: a file was extended, truncated, created or removed, or may have been in part.
-
- # Safety
-
- The pointer is valid.
- */
-void pg_amapi_sizes_changed(const RelFileLocator *file);
-
-/*
- For the patches: RelationGetNumberOfBlocks, for an estimate.
-
- # Safety
-
- The relation is open and has storage, and the server has the patch `remember_sizes`.
- */
-BlockNumber pg_amapi_sizes_blocks(Relation relation);
 
 /*
  For the patches: sets the library up, before the preloaded libraries.

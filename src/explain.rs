@@ -1,23 +1,37 @@
 //! `EXPLAIN (PG_AMAPI)`, to which features add their lines.
 
-use pg::executor::ExplainOption;
+use pg::explain::{Explain, ExplainOption};
+use pg::sys::{self, PlanState, PlannedStmt};
 
-pub static OPTION: ExplainOption = ExplainOption {
-    name: c"pg_amapi",
+pub static OPTION: ExplainOption = ExplainOption { name: c"pg_amapi", node, statement };
+
+/// # Safety
+///
+/// `node` is being explained.
+unsafe fn node(node: *mut PlanState, output: Explain) {
+    // SAFETY: The caller's promise.
+    if !matches!(unsafe { (*node).type_ }, sys::T_AppendState | sys::T_MergeAppendState) {
+        return;
+    }
     #[cfg(feature = "lazy_scans")]
-    node: crate::scans::describe,
-    #[cfg(not(feature = "lazy_scans"))]
-    node: |node, output| {
-        if node.plan().is_append() {
-            output.text(c"Lazy Scans Inactive", crate::scans::FEATURE.absence);
-        }
-    },
-    #[cfg(feature = "prune_early")]
-    statement: crate::prune::describe,
-    #[cfg(not(feature = "prune_early"))]
-    statement: |statement, output| {
-        if statement.prunes() {
-            output.text(c"Not Pruned Early", crate::prune::FEATURE.absence);
-        }
-    },
-};
+    // SAFETY: The same.
+    if unsafe { crate::lazy_scans::explain(node, output) } {
+        return;
+    }
+    crate::reason(c"lazy_scans").inspect(|reason| output.text(c"Lazy Scans Inactive", reason));
+}
+
+/// # Safety
+///
+/// `statement` is being explained.
+unsafe fn statement(statement: *mut PlannedStmt, output: Explain) {
+    // SAFETY: The caller's promise.
+    let prunes = unsafe { !(*statement).partPruneInfos.is_null() };
+    match crate::reason(c"prune_early") {
+        Some(reason) if prunes => output.text(c"Not Pruned Early", reason),
+        #[cfg(feature = "prune_early")]
+        // SAFETY: The same.
+        None => unsafe { crate::prune_early::explain(statement, output) },
+        _ => {}
+    }
+}

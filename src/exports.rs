@@ -4,18 +4,14 @@ use core::ffi::{CStr, c_char, c_int};
 use core::ptr;
 
 use pg::abi::{PG_AMAPI_ABI_VERSION, PgAmapiCounter, PgAmapiFeature, PgAmapiMemoryStatus};
-use pg::{Counter, Feature, Local, monitor, sys};
+use pg::{Counter, Local, monitor, sys};
 
 use crate::FEATURES;
 
 static NEXT_SHMEM_REQUEST: Local<sys::shmem_request_hook_type> = Local::new(None);
 
-fn features() -> impl Iterator<Item = &'static Feature> {
-    FEATURES.into_iter()
-}
-
 fn counter(index: usize) -> Option<&'static Counter> {
-    features().flat_map(Feature::live_counters).nth(index).copied()
+    FEATURES.iter().flat_map(|feature| feature.counters).nth(index).copied()
 }
 
 /// For the patches: sets the library up, before the preloaded libraries.
@@ -25,7 +21,10 @@ fn counter(index: usize) -> Option<&'static Counter> {
 /// It is called once, while libraries are preloaded.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn pg_amapi_init() {
-    crate::start();
+    for feature in FEATURES {
+        settings::define(feature.name);
+        (feature.start)();
+    }
     crate::explain::OPTION.register();
     monitor::start(false, counter);
     // SAFETY: One thread.
@@ -41,7 +40,7 @@ extern "C" fn after_preloading() {
         // SAFETY: It was the hook before us.
         unsafe { next() }
     }
-    Feature::reserve_prefix(features());
+    settings::define_the_rest();
 }
 
 /// The server's PG_AMAPI_ABI_VERSION. Check it before calling a function that returns a struct.
@@ -59,11 +58,8 @@ pub extern "C" fn pg_amapi_version() -> *const c_char {
 /// The feature at `index`, from 0.
 #[unsafe(no_mangle)]
 pub extern "C" fn pg_amapi_feature(index: usize) -> PgAmapiFeature {
-    let feature = features().nth(index);
-    PgAmapiFeature {
-        name: or_null(feature.map(|feature| feature.name)),
-        reason: or_null(feature.and_then(Feature::reason)),
-    }
+    let name = settings::FEATURES.get(index).map(|feature| feature.name);
+    PgAmapiFeature { name: or_null(name), reason: or_null(name.and_then(crate::reason)) }
 }
 
 /// The counter at `index`, from 0, among those of the features that the server has.
@@ -100,7 +96,7 @@ pub extern "C" fn pg_amapi_totals_reset_time() -> i64 {
 #[unsafe(no_mangle)]
 pub extern "C" fn pg_amapi_memory_status() -> PgAmapiMemoryStatus {
     #[cfg(feature = "keep_memory")]
-    return crate::keep::status();
+    return ::keep_memory::status();
     #[cfg(not(feature = "keep_memory"))]
     PgAmapiMemoryStatus::default()
 }

@@ -2,54 +2,50 @@
 //!
 //! The replacement itself is `routines`, and `--no-default-features` builds only that.
 //!
-//! Each directory is a feature: `feature.rs` declares it, and `exports.rs` is its part of the C ABI.
-//! The crate `pg` has the rules for calling the server, which are part of every export's contract.
+//! Each other directory is a feature, named as its setting. Its `exports.rs` is its part of the C ABI, and
+//! its `server` has its own wrappers of the server's objects. The crate `pg` has the rules for calling the
+//! server, which are part of every export's contract.
 
 // The `server` profile aborts on panic. Other profiles unwind, which needs std.
 #![cfg_attr(panic = "abort", no_std)]
 
 mod explain;
 mod exports;
+#[cfg(feature = "fast_lookups")]
+mod fast_lookups;
+#[cfg(feature = "fast_planning")]
+mod fast_planning;
+#[cfg(feature = "keep_memory")]
+mod keep_memory;
+#[cfg(feature = "lazy_scans")]
+mod lazy_scans;
+#[cfg(feature = "prune_early")]
+mod prune_early;
+#[cfg(feature = "remember_sizes")]
+mod remember_sizes;
 mod routines;
 
-// Without its Cargo feature, only a feature's declaration is left. So every server knows its settings,
-// and can say that it lacks the patch.
-#[cfg_attr(not(feature = "keep_memory"), path = "keep/feature.rs")]
-mod keep;
-#[cfg_attr(not(feature = "fast_lookups"), path = "lookups/feature.rs")]
-mod lookups;
-#[cfg_attr(not(feature = "fast_planning"), path = "planning/feature.rs")]
-mod planning;
-#[cfg_attr(not(feature = "prune_early"), path = "prune/feature.rs")]
-mod prune;
-#[cfg_attr(not(feature = "lazy_scans"), path = "scans/feature.rs")]
-mod scans;
-#[cfg_attr(not(feature = "remember_sizes"), path = "sizes/feature.rs")]
-mod sizes;
-
-static FEATURES: [&pg::Feature; 7] = [
+/// Those whose patch the server has. pg-patch/build-object leaves the others out.
+static FEATURES: &[&pg::Feature] = &[
     &routines::FEATURE,
-    &keep::FEATURE,
-    &scans::FEATURE,
-    &sizes::FEATURE,
-    &lookups::FEATURE,
-    &planning::FEATURE,
-    &prune::FEATURE,
+    #[cfg(feature = "keep_memory")]
+    &::keep_memory::FEATURE,
+    #[cfg(feature = "lazy_scans")]
+    &lazy_scans::FEATURE,
+    #[cfg(feature = "remember_sizes")]
+    &remember_sizes::FEATURE,
+    #[cfg(feature = "fast_lookups")]
+    &fast_lookups::FEATURE,
+    #[cfg(feature = "fast_planning")]
+    &fast_planning::FEATURE,
+    #[cfg(feature = "prune_early")]
+    &prune_early::FEATURE,
 ];
 
-/// Connects each feature whose patch the server has. pg-patch/build-object has left the others out.
-fn start() {
-    routines::start();
-    #[cfg(feature = "keep_memory")]
-    keep::start();
-    #[cfg(feature = "lazy_scans")]
-    scans::start();
-    #[cfg(feature = "remember_sizes")]
-    sizes::start();
-    #[cfg(feature = "fast_lookups")]
-    lookups::start();
-    #[cfg(feature = "fast_planning")]
-    planning::start();
-    #[cfg(feature = "prune_early")]
-    prune::start();
+/// Why the feature of this name is not active in this process, if it is not.
+fn reason(name: &core::ffi::CStr) -> Option<&'static core::ffi::CStr> {
+    match FEATURES.iter().find(|feature| feature.name == name) {
+        Some(feature) => (feature.obstacle)(),
+        None => settings::FEATURES.iter().find(|it| it.name == name).map(|it| it.absence),
+    }
 }

@@ -4,25 +4,26 @@ use pg_amapi_headers::{Headers, Result, out_dir};
 
 fn main() {
     pg_amapi_headers::build(15..=18, |headers| {
-        write_bindings(headers)?;
-        if headers.major()? == 18 {
-            println!("cargo::rustc-cfg=pg18");
+        if cfg!(feature = "patched") {
+            headers.patch()?;
         }
+        write_bindings(headers)?;
         println!("cargo::rerun-if-changed=src/shim.c");
         let version = concat!('"', env!("CARGO_PKG_VERSION"), '"');
         Ok(headers.cc().file("src/shim.c").define("VERSION", version).try_compile("pg_shim")?)
     });
 }
 
-/// Binds all that is declared by the headers which `shim.h` names.
+/// Binds all that is declared by the headers which `shim.h` names, and by the patches' own.
 fn write_bindings(headers: &Headers) -> Result {
     let shim = std::fs::read_to_string("src/shim.h")?;
     let included = shim.lines().filter_map(|line| line.strip_prefix("#include "));
     let files: Vec<_> = included.map(|header| header.trim_matches('"')).collect();
     let bindings = bindgen::builder()
         .header("src/shim.h")
+        .headers(headers.of_patches()?.iter().map(|it| it.display().to_string()))
         // One pattern, since many that each begin with `.*` take a minute to match.
-        .allowlist_file(format!(".*/(shim.h|{})", files.join("|")))
+        .allowlist_file(format!(".*/(shim.h|pg_amapi_[a-z_]*.h|{})", files.join("|")))
         .allowlist_type("SysCacheIdentifier")
         .allowlist_var("PG_VERSION_NUM")
         .opaque_type("Port")

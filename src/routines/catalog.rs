@@ -7,7 +7,7 @@ use pg::{Local, error, syscache};
 use pg_amapi_table::Table;
 
 use super::built_in;
-use super::feature::{FILLS, INVALIDATIONS, REFUSED_FILLS};
+use super::counters::{FILLS, INVALIDATIONS, REFUSED_FILLS};
 
 pub static HANDLERS: Table<Oid> = Table::new();
 /// False in bootstrap, where no callback would tell us of a change.

@@ -4,10 +4,10 @@ use core::ptr;
 
 use pg::sys::{IndexAmRoutine, Oid};
 
-use super::feature::SHARE_ROUTINES;
 use super::handler::Handler;
 use super::routine::Routine;
 use super::{built_in, catalog, handler, shared};
+use settings::SHARE_ROUTINES;
 
 /// The struct for an access method, or null if there is none and `noerror` is set.
 #[inline]

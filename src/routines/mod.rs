@@ -5,8 +5,8 @@
 mod built_in;
 mod callbacks;
 mod catalog;
+mod counters;
 mod exports;
-mod feature;
 mod function;
 mod handler;
 mod lookup;
@@ -15,10 +15,16 @@ mod routine;
 mod shared;
 mod status;
 
-pub use feature::FEATURE;
+use pg::Feature;
 
-pub fn start() {
-    FEATURE.connect();
+pub static FEATURE: Feature = Feature {
+    name: c"share_routines",
+    counters: counters::ALL,
+    start,
+    obstacle: || settings::SHARE_ROUTINES.obstacle(),
+};
+
+fn start() {
     catalog::watch();
     function::watch();
     lookup::prefill();

@@ -8,7 +8,7 @@ use pg::sys::{self, Oid};
 use pg::{Local, memory};
 use pg_amapi_table::Interner;
 
-use super::feature::{BYTES_LEAKED, REFUSED_STRUCTS};
+use super::counters::{BYTES_LEAKED, REFUSED_STRUCTS};
 use super::routine::{self, Routine};
 
 /// How many different structs one handler may leak. Past that its callers get private copies.

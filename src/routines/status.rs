@@ -3,8 +3,9 @@
 use pg::abi::{PgAmapiAmStatus, PgAmapiTableStatus};
 use pg::sys::Oid;
 
-use super::feature::{BYTES_LEAKED, FILLS, INVALIDATIONS, SHARE_ROUTINES};
+use super::counters::{BYTES_LEAKED, FILLS, INVALIDATIONS};
 use super::{catalog, shared};
+use settings::SHARE_ROUTINES;
 
 pub fn table() -> PgAmapiTableStatus {
     PgAmapiTableStatus {

@@ -39,22 +39,11 @@ fn it_exports_stocks_symbols_the_headers_and_those_that_the_patches_define() {
 #[test]
 fn it_has_the_code_of_only_those_features_whose_patch_it_has() {
     let all = read("nm", &["--demangle", "--defined-only"], Build::Patched);
-    for (prefix, patch) in [
-        ("keep", "keep_memory"),
-        ("scans", "lazy_scans"),
-        ("sizes", "remember_sizes"),
-        ("lookups", "fast_lookups"),
-        ("planning", "fast_planning"),
-        ("prune", "prune_early"),
-    ] {
-        let (export, module) = (format!(" pg_amapi_{prefix}_"), format!(" pg_amapi::{prefix}::"));
-        // Its declaration stays, which has the setting.
-        let is_code = |line: &&str| {
-            line.contains(" t ") && !line.contains("call_once") && !line.contains("closure")
-        };
-        assert_eq!(all.contains(&export), has_patch(patch), "{patch}");
-        let code: Vec<_> = all.lines().filter(is_code).filter(|it| it.contains(&module)).collect();
-        assert!(has_patch(patch) || code.is_empty(), "{code:?}");
+    for patch in &testbed::series::all().unwrap()[2..] {
+        let name = &patch.name;
+        // Its setting stays, which is in another crate.
+        let starts = [format!(" pg_amapi_{name}"), format!(" pg_amapi::{name}::")];
+        assert_eq!(starts.iter().any(|start| all.contains(start)), has_patch(name), "{name}");
     }
 }
 

@@ -1,7 +1,7 @@
 //! Binaries that nobody here built.
 
 use crate::harness::{Build, given};
-use crate::scans::{alike, answers};
+use crate::lazy_scans::{alike, answers};
 
 #[test]
 #[ignore = "needs conda-forge's packages; the part `conda` runs it"]

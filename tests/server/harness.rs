@@ -107,6 +107,9 @@ impl Build {
         // A page that is being written cannot be pruned, so two stock servers would come to differ in their counts.
         let no_writes = ["checkpoint_timeout=1d", "max_wal_size=16GB", "bgwriter_lru_maxpages=0"];
         cluster.settings.extend(no_writes.map(String::from));
+        if cfg!(feature = "test-assertions") {
+            cluster.set("pg_amapi.debug_least_partitions", "1");
+        }
         configure(&mut cluster);
         let mut server = Server { build: self, cluster };
         if cfg!(feature = "test-valgrind") && server.has_our_code() {

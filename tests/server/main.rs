@@ -3,19 +3,20 @@
 //! Every test also runs with assertions and under Valgrind, unless it opts out with a reason:
 //! `#[cfg_attr(feature = "test-assertions", ignore = "...")]` skips both, and `test-valgrind` the latter.
 
+mod abi;
 mod binary;
 mod conda;
 mod containers;
+mod fast_lookups;
+mod fast_planning;
 mod harness;
-mod keep;
-mod lookups;
+mod keep_memory;
+mod lazy_scans;
 mod module;
 mod packaged;
 mod packages;
-mod planning;
-mod pruning;
+mod prune_early;
+mod remember_sizes;
 mod routines;
-mod scans;
-mod sizes;
 mod swap;
 mod tooling;

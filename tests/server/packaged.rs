@@ -13,11 +13,11 @@ use testbed::user::hand_over;
 use crate::harness::{Build, Session, given, preload};
 
 pub fn assert_the_module_works(prefix: &Path) -> Cluster {
-    crate::keep::handler::assert_it_never_allocates_while_it_waits(prefix);
+    crate::keep_memory::handler::assert_it_never_allocates_while_it_waits(prefix);
     let mut cluster = Cluster::new(prefix).unwrap();
     preload(&mut cluster);
     cluster.start().unwrap();
-    crate::keep::release::assert_keeps_and_releases(&cluster);
+    crate::keep_memory::release::assert_keeps_and_releases(&cluster);
     crate::module::monitor::assert_it_can_be_watched(&cluster);
     let db = &mut Session::new(&cluster);
     db.expect("select feature from pg_amapi_features where active", "keep_memory");

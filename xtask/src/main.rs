@@ -42,7 +42,7 @@ enum Task {
     /// Measure lookups, memory, and what other workloads pay
     Costs {
         #[command(flatten)]
-        options: bench::costs::Options,
+        options: bench::CostsOptions,
         #[command(flatten)]
         recipe: Recipe,
     },
@@ -104,7 +104,7 @@ fn run(task: Task) -> Result<()> {
         }
         Task::Bench { options, recipe } => bench::command(&Cache::open()?, &recipe, &options)?,
         Task::Costs { options, recipe } => {
-            bench::costs::command(&Cache::open()?, &recipe, &options)?
+            bench::costs_command(&Cache::open()?, &recipe, &options)?
         }
         Task::Test(options) => test::command(&Cache::open()?, &options)?,
         Task::Lint => lint::command(&Cache::open()?)?,

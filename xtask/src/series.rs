@@ -74,12 +74,6 @@ fn save(tree: &Path) -> Result<()> {
 
     let patches = format(tree)?;
     ensure!(!patches.is_empty(), "{} has no commit after the tag {STOCK}", tree.display());
-    for (file, text) in &patches {
-        ensure!(
-            text.contains("\nPatch-name: "),
-            "the message of {file} needs a line `Patch-name: NAME`"
-        );
-    }
     series::all()?.iter().try_for_each(|patch| fs::remove_file(&patch.path))?;
     for (file, text) in patches {
         fs::write(project_dir().join("pg-patch").join(&file), text)?;
@@ -145,15 +139,20 @@ fn format(tree: &Path) -> Result<Vec<(String, String)>> {
     let out = tempfile::tempdir()?;
     let options = ["--zero-commit", "--no-signature", "--no-numbered", "--abbrev=10", STOCK, "-o"];
     let paths = git(tree).arg("format-patch").args(options).arg(out.path()).read()?;
-    let patch = |path: &str| {
-        let file = Path::new(path).file_name().unwrap_or_default().to_string_lossy();
+    let patch = |(number, path): (u32, &str)| {
         let text = fs::read_to_string(path)?;
+        let name = text.lines().find_map(|line| line.strip_prefix("Patch-name: "));
+        let name =
+            name.with_context(|| format!("commit {number} needs a line `Patch-name: NAME`"))?;
         let (before, rest) = text.split_once("\nFrom: ").context("a patch has no author")?;
         // A long author is folded over several lines.
         let (_, after) = rest.split_once("\nDate: ").context("a patch has no date")?;
-        Ok((file.into(), format!("{before}\nFrom: {AUTHOR} <{ADDRESS}>\nDate: {after}")))
+        Ok((
+            format!("{number:04}-{name}.patch"),
+            format!("{before}\nFrom: {AUTHOR} <{ADDRESS}>\nDate: {after}"),
+        ))
     };
-    paths.lines().map(patch).collect()
+    (1..).zip(paths.lines()).map(patch).collect()
 }
 
 /// git in `tree` and nowhere else, with none of the user's configuration.

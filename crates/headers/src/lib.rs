@@ -1,5 +1,6 @@
 //! Finds the target server's headers for the build scripts.
 
+mod patched;
 mod places;
 
 use std::fmt::Display;
@@ -17,14 +18,14 @@ const HINT: &str =
     "set PG_CONFIG to the pg_config of PostgreSQL 18, or run `cargo xtask build --stock` once";
 
 /// Runs a build script against a server of one of `majors`, and reports a failure in plain words.
-pub fn build(majors: RangeInclusive<u32>, script: impl FnOnce(&Headers) -> Result) {
+pub fn build(majors: RangeInclusive<u32>, script: impl FnOnce(&mut Headers) -> Result) {
     let result = check_platform(
         &var("CARGO_CFG_TARGET_OS"),
         &var("CARGO_CFG_TARGET_POINTER_WIDTH"),
         &var("TARGET"),
     )
     .and_then(|()| Headers::find()?.require(majors))
-    .and_then(|headers| script(&headers));
+    .and_then(|mut headers| script(&mut headers));
     if let Err(error) = result {
         eprintln!("error: {error}");
         std::process::exit(1);

@@ -5,7 +5,6 @@ use core::ffi::{CStr, c_int};
 use pg::abi::PgAmapiCounter;
 use pg::monitor;
 
-use crate::keep;
 use crate::library::{Library, text};
 
 /// A counter's name and value.
@@ -23,7 +22,8 @@ fn servers(counter: impl Fn(Library, usize) -> PgAmapiCounter) -> impl Iterator<
 
 /// This process's.
 pub fn own() -> impl Iterator<Item = Row> {
-    let ours = keep::FEATURE.live_counters().iter().map(|counter| (counter.name, counter.get()));
+    let ours = keep_memory::FEATURE.counters.iter().filter(|_| keep_memory::is_started());
+    let ours = ours.map(|counter| (counter.name, counter.get()));
     servers(|library, index| (library.counter)(index)).chain(ours)
 }
 

@@ -2,16 +2,9 @@
 
 use core::ffi::CStr;
 
-use pg::{Feature, Local, sys};
+use pg::{Local, sys};
 
-use crate::keep;
 use crate::library::{Library, Missing, OTHER_RELEASE};
-
-include!(concat!(env!("OUT_DIR"), "/features.rs"));
-
-pub fn reserve_prefix() {
-    Feature::reserve_prefix(DECLARED.iter().copied());
-}
 
 static PRELOADED_LATE: Local<bool> = Local::new(false);
 const LATE: &CStr = c"the module must be in shared_preload_libraries, not in a session's list";
@@ -31,7 +24,7 @@ pub fn note_late_preloading() {
         // SAFETY: The server keeps room for small structs. This one only shows that it was made.
         unsafe { sys::ShmemInitStruct(c"pg_amapi has logged".as_ptr(), 1, &mut logged) };
         if !logged {
-            keep::log_obstacle(LATE);
+            keep_memory::log_obstacle(LATE);
         }
     }
 }
@@ -42,19 +35,15 @@ pub type Row = (&'static CStr, Option<bool>, Option<&'static CStr>);
 /// The library speaks for each feature that the module does not provide.
 pub fn all() -> impl Iterator<Item = Row> {
     let library = Library::find();
-    (0..).map_while(move |index| {
-        let (name, reason) = match library {
-            Ok(library) => library.feature(index)?,
-            Err(Missing::Absent) => DECLARED.get(index).map(|it| (it.name, it.reason()))?,
-            Err(Missing::OtherRelease(_)) => {
-                return Some((DECLARED.get(index)?.name, None, Some(OTHER_RELEASE)));
-            }
+    settings::FEATURES.iter().enumerate().map(move |(index, feature)| {
+        let is_ours = feature.name == keep_memory::FEATURE.name;
+        let reason = match library {
+            Err(Missing::OtherRelease(_)) => return (feature.name, None, Some(OTHER_RELEASE)),
+            _ if is_ours && PRELOADED_LATE.get() => Some(LATE),
+            _ if is_ours && keep_memory::is_started() => (keep_memory::FEATURE.obstacle)(),
+            Ok(library) => library.reason(index),
+            Err(Missing::Absent) => Some(feature.absence),
         };
-        let reason = match name == keep::FEATURE.name {
-            true if PRELOADED_LATE.get() => Some(LATE),
-            true if keep::FEATURE.connected.get() => keep::FEATURE.reason(),
-            _ => reason,
-        };
-        Some((name, Some(reason.is_none()), reason))
+        (feature.name, Some(reason.is_none()), reason)
     })
 }

@@ -8,10 +8,10 @@
 mod cluster;
 mod counters;
 mod features;
-#[path = "../../../src/keep/mod.rs"]
-mod keep;
 mod library;
 mod sql;
+mod timer;
+mod unpatched;
 
 use library::{Library, Missing};
 use pg::sys;
@@ -44,10 +44,9 @@ pub unsafe extern "C" fn _PG_init() {
         }
     };
     if !library.is_some_and(|library| (library.memory)().defined) {
-        keep::unpatched::install();
-        pg::monitor::start(true, |index| keep::FEATURE.counters.get(index).copied());
+        unpatched::install();
     }
     if library.is_none() {
-        features::reserve_prefix();
+        settings::define_the_rest();
     }
 }

@@ -61,11 +61,10 @@ impl Library {
         }
     }
 
-    /// The name of the feature at `index`, and its reason for not being active.
-    pub fn feature(self, index: usize) -> Option<(&'static CStr, Option<&'static CStr>)> {
-        let PgAmapiFeature { name, reason } = (self.feature)(index);
-        // SAFETY: The header promises static strings or null.
-        unsafe { Some((text(name)?, text(reason))) }
+    /// Why the feature at `index` is not active, if it is not.
+    pub fn reason(self, index: usize) -> Option<&'static CStr> {
+        // SAFETY: The header promises a static string or null.
+        unsafe { text((self.feature)(index).reason) }
     }
 }
 

@@ -5,7 +5,6 @@ use pg::sql::Value::{Bigint, Bool, Text};
 use pg::sys::{self, Datum};
 use pg::{error, sql_function};
 
-use crate::keep;
 use crate::library::{Library, Missing, OTHER_RELEASE, mismatch};
 
 sql_function!(pg_amapi_sql_features, features);
@@ -27,11 +26,11 @@ fn status(call: Call) -> Datum {
     let library = Library::find();
     let (version, detail) = match library {
         Ok(_) => (Some(pg::VERSION), c"the table is linked into this server"),
-        Err(Missing::Absent) if keep::status().active => (
+        Err(Missing::Absent) if keep_memory::status().active => (
             None,
             c"all is well: this server is not patched, but the module provides pg_amapi.keep_memory",
         ),
-        Err(Missing::Absent) if keep::status().defined => (
+        Err(Missing::Absent) if keep_memory::status().defined => (
             None,
             c"this server is not patched, and the module keeps no memory; pg_amapi_features says why",
         ),
@@ -44,7 +43,7 @@ fn status(call: Call) -> Datum {
 
 fn memory(call: Call) -> Datum {
     let servers = Library::find().ok().map(|library| (library.memory)());
-    let status = servers.filter(|status| status.defined).unwrap_or_else(keep::status);
+    let status = servers.filter(|status| status.defined).unwrap_or_else(keep_memory::status);
     call.row([
         Bool(Some(status.active)),
         Bigint(status.kept_bytes),

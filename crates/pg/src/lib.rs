@@ -1,11 +1,11 @@
-//! The one layer between pg_amapi and the server: the bindings, and safe wrappers for them.
+//! The bindings to the server, and the safe wrappers that more than one feature uses.
 //!
 //! # Rules
 //!
 //! **One thread.** Like the rest of the backend, our exports are called only from a server
 //! process's main thread, outside signal handlers, once its memory contexts exist. That is the
 //! safety contract of every export, and what makes the safe wrappers in this crate sound. The one
-//! handler of ours, in `src/keep/timer.rs`, says why it may be an exception. Safe code has no way to
+//! handler of ours, in the module's `timer.rs`, says why it may be an exception. Safe code has no way to
 //! break the rule: what goes into a server cannot link std, and so cannot start a thread. No handle
 //! is `Send`, and the statics are atomic. A server with assertions also checks the rule.
 //!
@@ -21,21 +21,16 @@
 pub mod abi;
 mod counter;
 pub mod error;
-#[cfg(pg18)]
-pub mod executor;
+#[cfg(feature = "patched")]
+pub mod explain;
 mod feature;
 pub mod kernel;
-#[cfg(pg18)]
+#[cfg(feature = "patched")]
 pub mod list;
 mod local;
 pub mod memory;
 pub mod monitor;
-#[cfg(pg18)]
-pub mod planner;
-#[cfg(pg18)]
-pub mod pruning;
-#[cfg(pg18)]
-pub mod relation;
+pub mod notes;
 #[cfg(panic = "abort")]
 mod runtime;
 pub mod setting;
@@ -62,23 +57,15 @@ pub fn check_for_interrupts() {
     }
 }
 
-/// `ActiveSnapshotSet`.
-#[cfg(pg18)]
-pub fn has_snapshot() -> bool {
-    // SAFETY: It only reads a variable.
-    unsafe { sys::ActiveSnapshotSet() }
-}
-
-/// Whether a foreign key's trigger is running one of its queries.
-#[cfg(pg18)]
+/// Whether `object_access_hook` is set, as by pgaudit or sepgsql.
 #[inline]
-pub fn is_checking_foreign_key() -> bool {
-    // SAFETY: It only reads a variable.
-    unsafe { sys::InNoForceRLSOperation() }
+pub fn is_audited() -> bool {
+    // SAFETY: One thread.
+    unsafe { sys::object_access_hook }.is_some()
 }
 
 /// `INJECTION_POINT`, at which a test can stop a server that was built to allow that.
-#[cfg(pg18)]
+#[cfg(feature = "patched")]
 #[inline]
 pub fn injection_point(name: &'static core::ffi::CStr) {
     if sys::AMAPI_SHIM_INJECTION_POINTS {

@@ -10,7 +10,7 @@ use crate::sys::{self, Node, NodeTag};
 ///
 /// `node` is a node.
 #[inline]
-pub(crate) unsafe fn tag<T>(node: *const T) -> NodeTag {
+pub unsafe fn tag<T>(node: *const T) -> NodeTag {
     // SAFETY: Every node begins with its tag.
     unsafe { (*node.cast::<Node>()).type_ }
 }
@@ -21,14 +21,16 @@ pub(crate) unsafe fn tag<T>(node: *const T) -> NodeTag {
 ///
 /// It is null for the empty list, or a list that stays as it is for `'q`.
 #[derive(Clone, Copy)]
-pub struct List<'q>(pub(crate) *mut sys::List, PhantomData<&'q ()>);
+pub struct List<'q>(*mut sys::List, PhantomData<&'q ()>);
 
 impl<'q> List<'q> {
+    /// Wraps a list.
+    ///
     /// # Safety
     ///
     /// The invariant holds.
     #[inline]
-    pub(crate) unsafe fn from_raw(list: *mut sys::List) -> Self {
+    pub unsafe fn from_raw(list: *mut sys::List) -> Self {
         Self(list, PhantomData)
     }
 
@@ -38,8 +40,15 @@ impl<'q> List<'q> {
         self.0.is_null()
     }
 
+    /// For C.
     #[inline]
-    pub(crate) fn cells(self) -> &'q [sys::ListCell] {
+    pub fn as_ptr(self) -> *mut sys::List {
+        self.0
+    }
+
+    /// The elements of a list of any kind.
+    #[inline]
+    pub fn cells(self) -> &'q [sys::ListCell] {
         // SAFETY: The invariant.
         match unsafe { self.0.as_ref() } {
             // SAFETY: A list has so many elements.
@@ -50,7 +59,7 @@ impl<'q> List<'q> {
 
     /// The elements of a list of pointers.
     #[inline]
-    pub(crate) fn items<T>(self) -> impl ExactSizeIterator<Item = *mut T> + use<'q, T> {
+    pub fn items<T>(self) -> impl ExactSizeIterator<Item = *mut T> + use<'q, T> {
         // SAFETY: The invariant.
         debug_assert!(self.is_empty() || unsafe { tag(self.0) } == sys::T_List);
         // SAFETY: The result is a raw pointer, so it is for the caller to know what it points to.

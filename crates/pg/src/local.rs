@@ -30,7 +30,6 @@ words! {
     [T] *const T,
     [T] *mut T,
     [T: Sync] Option<&'static T>,
-    [R] fn() -> R,
     [A, R] fn(A) -> R,
     [R] Option<unsafe extern "C" fn() -> R>,
     [A, R] Option<unsafe extern "C" fn(A) -> R>,

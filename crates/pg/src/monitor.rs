@@ -16,7 +16,6 @@ use crate::{Counter, Local, sys};
 pub const PAGE_FAULTS: &CStr = c"page_faults";
 
 /// Each row has its process's ID, its page faults, and then the counters in order.
-const COLUMNS: usize = 48;
 const PID: usize = 0;
 const FAULTS: usize = 1;
 const FIRST_COUNTER: usize = 2;
@@ -31,26 +30,28 @@ static TABLES: [Shared<AtomicU64>; 2] =
     [Shared::new(c"pg_amapi counters", cells), Shared::new(c"pg_amapi module counters", cells)];
 static TABLE: Local<Option<&Shared<AtomicU64>>> = Local::new(None);
 static COUNTER: Local<fn(usize) -> Option<&'static Counter>> = Local::new(|_| None);
+static COLUMNS: Local<usize> = Local::new(1);
 static CLAIMED: Local<bool> = Local::new(false);
 
 fn cells() -> usize {
     // SAFETY: One thread, and the server has worked it out by the time that it asks.
-    (2 + unsafe { sys::MaxBackends } as usize) * COLUMNS
+    (2 + unsafe { sys::MaxBackends } as usize) * COLUMNS.get()
 }
 
 /// Starts sharing the counters that `counter` lists from 0. Call it once, while libraries are preloaded.
 pub fn start(in_module: bool, counter: fn(usize) -> Option<&'static Counter>) {
-    assert!(counter(COLUMNS - FIRST_COUNTER).is_none());
     let table = &TABLES[usize::from(in_module)];
     table.reserve();
     TABLE.set(Some(table));
     COUNTER.set(counter);
+    // No two processes write to one cache line.
+    COLUMNS.set((FIRST_COUNTER + counters().count()).next_multiple_of(16));
     // SAFETY: The callback is fit for every event.
     unsafe { sys::RegisterXactCallback(Some(at_first_transaction), null_mut()) }
 }
 
 fn rows() -> impl Iterator<Item = &'static [AtomicU64]> {
-    TABLE.get().map_or(&[][..], Shared::get).chunks_exact(COLUMNS)
+    TABLE.get().map_or(&[][..], Shared::get).chunks_exact(COLUMNS.get())
 }
 
 fn live_rows() -> impl Iterator<Item = &'static [AtomicU64]> {

@@ -16,6 +16,8 @@ pub struct About {
     /// Who may change it, and when. Only the first patch's settings can be `PGC_POSTMASTER`, since
     /// those of a missing patch are defined too late for that.
     pub context: sys::GucContext,
+    /// Any of `GUC_*`, such as its unit.
+    pub flags: u32,
 }
 
 /// A setting of any type.
@@ -37,22 +39,27 @@ pub trait Setting: Sync {
     }
 }
 
+/// Has the server refuse every setting with this prefix that is not defined by now.
+pub fn reserve_prefix(prefix: &CStr) {
+    // SAFETY: The server copies the string.
+    unsafe { sys::MarkGUCPrefixReserved(prefix.as_ptr()) }
+}
+
 /// A boolean setting.
 pub struct Switch {
     about: About,
-    flags: u32,
     value: Local<bool>,
 }
 
 impl Switch {
-    /// One that is on by default. List it in its feature.
+    /// One that is on by default.
     pub const fn new(about: About) -> Self {
-        Self { about, flags: 0, value: Local::new(true) }
+        Self { about, value: Local::new(true) }
     }
 
-    /// The same for one that changes plans. It is off by default, and `EXPLAIN (SETTINGS)` shows it.
-    pub const fn for_plans(about: About) -> Self {
-        Self { about, flags: sys::GUC_EXPLAIN, value: Local::new(false) }
+    /// One that is off by default.
+    pub const fn off(about: About) -> Self {
+        Self { about, value: Local::new(false) }
     }
 
     /// The current value.
@@ -73,7 +80,7 @@ impl Setting for Switch {
     }
 
     fn define(&'static self) {
-        let About { name, short, long, context } = self.about;
+        let About { name, short, long, context, flags } = self.about;
         // SAFETY: The strings and the variable are static.
         unsafe {
             sys::DefineCustomBoolVariable(
@@ -83,7 +90,7 @@ impl Setting for Switch {
                 self.value.as_ptr(),
                 self.value.get(),
                 context,
-                self.flags as c_int,
+                flags as c_int,
                 None,
                 None,
                 None,
@@ -92,50 +99,45 @@ impl Setting for Switch {
     }
 }
 
-/// An amount of memory.
-pub struct Amount {
+/// A setting that is a number.
+pub struct Integer {
     about: About,
     range: RangeInclusive<c_int>,
-    kilobytes: Local<c_int>,
+    value: Local<c_int>,
 }
 
-impl Amount {
-    /// List it in its feature. The range and the default are in kilobytes.
+impl Integer {
+    /// The range and the default are in its unit.
     pub const fn new(about: About, range: RangeInclusive<c_int>, default: c_int) -> Self {
-        Self { about, range, kilobytes: Local::new(default) }
+        Self { about, range, value: Local::new(default) }
     }
 
-    /// The current value, of one that cannot be negative.
+    /// The current value.
     #[inline]
-    pub fn bytes(&self) -> usize {
-        self.kilobytes.get() as usize * 1024
-    }
-
-    /// The current value, unless it is negative.
-    pub fn given(&self) -> Option<usize> {
-        (self.kilobytes.get() >= 0).then(|| self.bytes())
+    pub fn get(&self) -> c_int {
+        self.value.get()
     }
 }
 
-impl Setting for Amount {
+impl Setting for Integer {
     fn about(&self) -> &About {
         &self.about
     }
 
     fn define(&'static self) {
-        let About { name, short, long, context } = self.about;
+        let About { name, short, long, context, flags } = self.about;
         // SAFETY: The strings and the variable are static.
         unsafe {
             sys::DefineCustomIntVariable(
                 name.as_ptr(),
                 short.as_ptr(),
                 long.as_ptr(),
-                self.kilobytes.as_ptr(),
-                self.kilobytes.get(),
+                self.value.as_ptr(),
+                self.value.get(),
                 *self.range.start(),
                 *self.range.end(),
                 context,
-                sys::GUC_UNIT_KB as c_int,
+                flags as c_int,
                 None,
                 None,
                 None,

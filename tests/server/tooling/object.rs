@@ -20,6 +20,7 @@ fn it_exports_the_headers_functions_and_no_others() {
     let dir = tempfile::tempdir().unwrap();
     let at = |name: &str| dir.path().join(name);
     copy_tree(&project_dir().join("pg-patch"), &at("pg-patch")).unwrap();
+    fs::copy(project_dir().join("Cargo.toml"), at("Cargo.toml")).unwrap();
     fs::create_dir(at("include")).unwrap();
     let header = "void pg_amapi_int8_v2(void);\nuint32_t *pg_amapi_plain(int64_t x);\n";
     fs::write(at("include/pg_amapi.h"), header).unwrap();

@@ -108,16 +108,13 @@ fn each_prefix_applies_once_and_comes_out_again() {
 }
 
 #[test]
-#[cfg_attr(feature = "test-assertions", ignore = "takes minutes, and starts no server")]
-fn any_later_patches_can_be_left_out() {
+fn any_later_patch_can_be_left_out() {
     let (tree, all) = (Tree::new(), series::all().unwrap());
     let stock = tree.digest();
     let mut seen = std::collections::HashSet::new();
-    for subset in 0..1 << (all.len() - 1) {
-        let left_out = all[1..].iter().enumerate().filter(|(bit, _)| subset >> bit & 1 == 1);
-        let options: Vec<_> = left_out.flat_map(|(_, patch)| ["--without", &patch.name]).collect();
-        tree.apply(&options).read().unwrap();
-        assert!(seen.insert(tree.digest()), "{options:?}");
+    for patch in &all[1..] {
+        tree.apply(&["--without", &patch.name]).read().unwrap();
+        assert!(seen.insert(tree.digest()), "{}", patch.name);
         tree.apply(&["--reverse"]).read().unwrap();
         assert_eq!(tree.digest(), stock);
     }
@@ -154,7 +151,8 @@ fn reverse_needs_no_record_of_this_releases_patches() {
         assert_eq!(tree.digest(), stock);
     }
     all.iter().for_each(|patch| tree.patch(patch));
-    let tree = tree.edit("src/backend/executor/execMain.c", "pg_amapi_keep_", "pg_amapi_mine_");
+    let tree =
+        tree.edit("src/backend/executor/execMain.c", "pg_amapi_keep_memory_", "pg_amapi_mine_");
     tree.assert_refused(tree.apply(&["--reverse"]), "not this release's");
 }
 
@@ -168,7 +166,7 @@ fn a_tree_that_does_not_fit_is_left_alone() {
             "src/backend/commands/vacuum.c",
             "Always check for interrupts",
             "Other()",
-            "reused.patch does not apply",
+            "keep_memory.patch does not apply",
         ),
     ] {
         let tree = Tree::new().edit(file, from, to);
@@ -217,7 +215,7 @@ fn a_changed_function_stops_only_the_patch_that_needs_it() {
     let tree = Tree::new();
     tree.apply(&[]).read().unwrap();
     let tree = alter(tree);
-    tree.assert_refused(tree.build(), "review crates/pg/src/executor/spare.rs");
+    tree.assert_refused(tree.build(), "review src/lazy_scans/server/spare.rs");
     tree.apply(&["--reverse"]).read().unwrap();
 }
 

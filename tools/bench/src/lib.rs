@@ -5,6 +5,7 @@ mod clients;
 mod command;
 mod contender;
 pub mod costs;
+mod costs_command;
 mod measure;
 mod meter;
 mod mode;
@@ -21,6 +22,7 @@ pub mod workload;
 
 pub use command::{Options, command, run};
 pub use contender::{Contender, PATCHED, PRUNING, STOCK, TUNED};
+pub use costs_command::{CostsOptions, costs_command};
 pub use measure::Plan;
 pub use report::sections;
 pub use results::Results;

@@ -9,11 +9,11 @@ use anyhow::{Context, Result, ensure};
 use crate::contender::{PATCHED, PRUNING, STOCK, TUNED};
 use crate::measure::IDLE_SECONDS;
 use crate::mode::Mode;
+use crate::plot;
 use crate::results::{Cell, Comparison, Results};
 use crate::stats::{Ratio, median};
 use crate::table::{escape, table};
 use crate::verdict::verdict;
-use crate::{plot, workload};
 
 /// Writes `results.json`, the plots and `report.md` into `dir`.
 pub fn write(results: &Results, dir: &Path) -> Result<()> {
@@ -137,23 +137,13 @@ fn summary(cells: &[Cell]) -> Option<String> {
             ratio(Ratio::of([(&all[2].tps[..], &all[1].tps[..])])),
         ]);
     }
-    let mean = |label: &str, cells: &[Cell]| {
-        let [stock, tuned] = [STOCK, TUNED].map(|baseline| {
-            let pairs = cells.iter().filter_map(|it| {
-                Some((&it.runs_of(PATCHED)?.tps[..], &it.runs_of(baseline)?.tps[..]))
-            });
-            ratio(Ratio::of(pairs))
-        });
-        [label.into(), String::new(), String::new(), stock, tuned]
-    };
-    rows.push(mean("geometric mean", cells));
-    let basic = cells
-        .iter()
-        .take_while(|it| it.workload.as_deref().is_some_and(workload::is_basic))
-        .count();
-    if (1..cells.len()).contains(&basic) {
-        rows.push(mean(&format!("the same of the first {basic}"), &cells[..basic]));
-    }
+    let [stock, tuned] = [STOCK, TUNED].map(|baseline| {
+        let pairs = cells
+            .iter()
+            .filter_map(|it| Some((&it.runs_of(PATCHED)?.tps[..], &it.runs_of(baseline)?.tps[..])));
+        ratio(Ratio::of(pairs))
+    });
+    rows.push(["geometric mean".into(), String::new(), String::new(), stock, tuned]);
     let header = [
         "cell",
         "tps: stock / tuned / pg_amapi",

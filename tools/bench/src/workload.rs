@@ -59,11 +59,6 @@ pub(crate) fn qualified(label: &str) -> String {
     label.replace(FORCED, &format!("{FORCED} (forced)"))
 }
 
-/// Whether this is one of the suite's first eight workloads, which are plain queries on indexes.
-pub(crate) fn is_basic(name: &str) -> bool {
-    SUITE[..8].iter().any(|(basic, _)| *basic == name)
-}
-
 /// Scripts and their set-up.
 pub enum Workload {
     /// An index scan of every partition of `pgbench_accounts`.

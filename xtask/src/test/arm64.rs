@@ -36,8 +36,8 @@ const TESTS: &[&str] = &[
     "conformance::",
     "extensions::",
     "features::a_feature_is_active",
-    "pruning::planning::",
-    "scans::reasons::",
+    "prune_early::planning::",
+    "lazy_scans::reasons::",
     "views::",
 ];
 

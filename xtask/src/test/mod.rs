@@ -31,15 +31,15 @@ const CONFORMANCE: &[&str] =
     &["binary::", "catalog::", "conformance::", "extensions::", "module::"];
 /// And those that a build with the whole series must pass too.
 const FAST_PATHS: &[&str] = &[
-    "lookups::",
-    "planning::",
-    "pruning::",
-    "scans::",
-    "sizes::",
+    "fast_lookups::",
+    "fast_planning::",
+    "lazy_scans::",
+    "prune_early::",
+    "remember_sizes::",
     "--skip",
     "differential::",
     "--skip",
-    "scans::memory",
+    "lazy_scans::memory",
 ];
 /// How many patches the core has.
 const CORE: usize = 2;
@@ -143,7 +143,9 @@ impl Suite<'_> {
             }
             Part::Scans => {
                 let mut tests = self.watched_tests(&checked()?, "test-assertions")?;
-                tests.args(["scans::", "planning::", "pruning::", "second_thread"]).run_tests()
+                tests
+                    .args(["lazy_scans::", "fast_planning::", "prune_early::", "second_thread"])
+                    .run_tests()
             }
             Part::Long => {
                 let seed = std::env::var("TEST_SEED").unwrap_or(std::process::id().to_string());

@@ -2,14 +2,11 @@
 
 pub(crate) mod all;
 mod callgrind;
-mod command;
-mod elsewhere;
-mod keeping;
-mod lookups;
-mod memory;
+pub(crate) mod elsewhere;
+pub(crate) mod keeping;
+pub(crate) mod lookups;
+pub(crate) mod memory;
 pub mod peaks;
-mod pruning;
-mod scans;
-mod workloads;
-
-pub use command::{Options, command};
+pub(crate) mod pruning;
+pub(crate) mod scans;
+pub(crate) mod workloads;

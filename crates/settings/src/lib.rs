@@ -1,0 +1,145 @@
+//! The name of each feature and its settings, as `guc_tables.c` has PostgreSQL's own.
+//!
+//! They are apart from the features' code because every server knows them all: one that lacks a patch,
+//! and a stock one that preloads the module.
+
+#![no_std]
+#![expect(missing_docs, reason = "each setting has its description")]
+
+use core::ffi::{CStr, c_int};
+
+use pg::setting::{About, Integer, Setting, Switch};
+use pg::sys;
+
+/// One row of `pg_amapi_features`.
+pub struct Declared {
+    /// The name of its main setting, without the prefix.
+    pub name: &'static CStr,
+    pub settings: &'static [&'static dyn Setting],
+    /// The reason to give in a server that does not have its code.
+    pub absence: &'static CStr,
+}
+
+pub const NO_PATCH: &CStr = c"this server lacks the patch";
+
+pub static FEATURES: &[Declared] = &[
+    Declared {
+        name: c"share_routines",
+        settings: &[&SHARE_ROUTINES],
+        absence: c"this server is not patched",
+    },
+    Declared {
+        name: c"keep_memory",
+        settings: &[&KEEP_MEMORY, &KEEP_MEMORY_TOTAL],
+        absence: c"this server lacks the patch, and the module is not in shared_preload_libraries",
+    },
+    Declared { name: c"lazy_scans", settings: &[&LAZY_SCANS], absence: NO_PATCH },
+    Declared { name: c"remember_sizes", settings: &[&REMEMBER_SIZES], absence: NO_PATCH },
+    Declared { name: c"fast_lookups", settings: &[&FAST_LOOKUPS], absence: NO_PATCH },
+    Declared { name: c"fast_planning", settings: &[&FAST_PLANNING], absence: NO_PATCH },
+    Declared {
+        name: c"prune_early",
+        settings: &[&PRUNE_EARLY, &LEAST_PARTITIONS],
+        absence: NO_PATCH,
+    },
+];
+
+/// Hands the settings of the feature `name` to the server, which stores their configured values.
+pub fn define(name: &CStr) {
+    let settings = FEATURES.iter().filter(|it| it.name == name).flat_map(|it| it.settings);
+    settings.filter(|it| !it.is_defined()).for_each(|it| it.define());
+}
+
+/// Defines the remaining settings, and has the server refuse any other `pg_amapi.*`. That drops the
+/// configured value of a setting that is defined later, so it comes after every feature has started.
+pub fn define_the_rest() {
+    FEATURES.iter().for_each(|feature| define(feature.name));
+    pg::setting::reserve_prefix(c"pg_amapi");
+}
+
+pub static SHARE_ROUTINES: Switch = Switch::new(About {
+    name: c"pg_amapi.share_routines",
+    short: c"Shares one read-only IndexAmRoutine among all lookups.",
+    long: c"Turn this off for an extension that writes to the result of a lookup.",
+    context: sys::PGC_POSTMASTER,
+    flags: 0,
+});
+
+pub static KEEP_MEMORY: Integer = Integer::new(
+    About {
+        name: c"pg_amapi.keep_memory",
+        short: c"Sets how much freed memory a busy backend may keep for reuse.",
+        long: c"0 leaves that to the C library.",
+        context: sys::PGC_SUSET,
+        flags: sys::GUC_UNIT_KB,
+    },
+    0..=c_int::MAX / 1024,
+    128 * 1024,
+);
+
+pub static KEEP_MEMORY_TOTAL: Integer = Integer::new(
+    About {
+        name: c"pg_amapi.keep_memory_total",
+        short: c"Sets how much freed memory all backends together may keep for reuse.",
+        long: c"-1 means a sixteenth of the machine's memory, or of the control group's limit.",
+        context: sys::PGC_SIGHUP,
+        flags: sys::GUC_UNIT_KB,
+    },
+    -1..=c_int::MAX,
+    -1,
+);
+
+pub static LAZY_SCANS: Switch = Switch::new(About {
+    name: c"pg_amapi.lazy_scans",
+    short: c"Lets a partition's scan borrow its siblings' compiled expressions, and set itself up only once it finds a row.",
+    long: c"This applies to queries that start after the change.",
+    context: sys::PGC_USERSET,
+    flags: 0,
+});
+
+pub static REMEMBER_SIZES: Switch = Switch::new(About {
+    name: c"pg_amapi.remember_sizes",
+    short: c"Lets the planner remember each relation's size until it changes.",
+    long: c"With off, it asks the kernel for every size in every plan.",
+    context: sys::PGC_USERSET,
+    flags: 0,
+});
+
+pub static FAST_LOOKUPS: Switch = Switch::new(About {
+    name: c"pg_amapi.fast_lookups",
+    short: c"Finds relations and locks by quicker means than PostgreSQL's general hash function.",
+    long: c"A lock table keeps the hash function that it was made with: the shared one until the \
+            server restarts, and a process's own until it ends.",
+    context: sys::PGC_SIGHUP,
+    flags: 0,
+});
+
+pub static FAST_PLANNING: Switch = Switch::new(About {
+    name: c"pg_amapi.fast_planning",
+    short: c"Lets the planner reuse for a partition what it has worked out for the one before.",
+    long: c"Plans and estimates stay the same.",
+    context: sys::PGC_USERSET,
+    flags: 0,
+});
+
+pub static PRUNE_EARLY: Switch = Switch::off(About {
+    name: c"pg_amapi.prune_early",
+    short: c"Prunes partitions by parameters and the time before they are planned or locked.",
+    long: c"This changes plans, and which partitions a query locks.",
+    context: sys::PGC_USERSET,
+    flags: sys::GUC_EXPLAIN,
+});
+
+/// For each partitioned table, pruning once more costs as many instructions as 20 locks, or as 35 that the
+/// transaction already has.
+pub static LEAST_PARTITIONS: Integer = Integer::new(
+    About {
+        name: c"pg_amapi.debug_least_partitions",
+        short: c"Sets from how many partitions of each table on a generic plan is pruned before it is locked.",
+        long: c"This is for tests.",
+        context: sys::PGC_SUSET,
+        flags: sys::GUC_NO_SHOW_ALL | sys::GUC_NOT_IN_SAMPLE,
+    },
+    1..=1000,
+    40,
+);

@@ -1,0 +1,73 @@
+//! An exhausted btree scan, kept to be aimed at another index.
+//!
+//! That is less work than ending it and beginning another. It is right only for the built-in btree,
+//! whose `btrescan` resets all that depends on the index. An extension may have put its own functions
+//! in `rd_indam`, whatever `relam` says, so both indexes must have btree's.
+
+use core::cell::Cell;
+use core::marker::PhantomData;
+use core::ptr::null_mut;
+
+use super::index::IndexNode;
+use pg::sys::{self, IndexScanDesc};
+
+/// Room for one such scan.
+///
+/// # Invariants
+///
+/// It is null, or an exhausted scan of the built-in btree that no node has. That holds no buffer and
+/// no reference to its index, so it can be left to go with the memory of its query, `'q`.
+pub struct Spare<'q>(Cell<IndexScanDesc>, PhantomData<Cell<&'q ()>>);
+
+impl Default for Spare<'_> {
+    fn default() -> Self {
+        Self(Cell::new(null_mut()), PhantomData)
+    }
+}
+
+impl Spare<'_> {
+    /// # Safety
+    ///
+    /// `scan` is null or is as the invariant says.
+    #[inline]
+    pub(super) unsafe fn put(&self, scan: IndexScanDesc) {
+        let old = self.0.replace(scan);
+        if !old.is_null() {
+            // SAFETY: The invariant, and the node that last used it keeps the index open.
+            unsafe {
+                sys::RelationIncrementReferenceCount((*old).indexRelation);
+                sys::index_endscan(old);
+            }
+        }
+    }
+
+    /// The scan, aimed at the index of `node` and still without a reference to it. If it does not fit,
+    /// it is ended, and the result is null.
+    ///
+    /// # Safety
+    ///
+    /// `node` is started, and `is_btree` says whether its index [is a btree](super::relation::Relation::is_btree).
+    #[inline]
+    pub(super) unsafe fn take_for(&self, node: IndexNode, is_btree: bool) -> IndexScanDesc {
+        // SAFETY: The caller's promise, and the invariant. Every borrower's table is a heap.
+        unsafe {
+            let (scan, index, table) =
+                (self.0.get(), *node.index(), (*node.node).ss_currentRelation);
+            let fits = !scan.is_null()
+                && is_btree
+                && (*scan).numberOfKeys == *node.key_count()
+                && (*scan).xs_want_itup == node.index_only
+                // Beginning a scan raises the error for this.
+                && !sys::ReindexIsProcessingIndex((*index).rd_id);
+            if !fits {
+                self.put(null_mut());
+                return null_mut();
+            }
+            debug_assert!((*scan).parallel_scan.is_null() && (*scan).numberOfOrderBys == 0);
+            ((*scan).indexRelation, (*scan).xs_itupdesc) = (index, (*index).rd_att);
+            ((*scan).heapRelation, (*(*scan).xs_heapfetch).rel) = (table, table);
+            (*scan).instrument = node.instrument();
+            self.0.replace(null_mut())
+        }
+    }
+}

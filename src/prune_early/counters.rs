@@ -1,0 +1,15 @@
+//! Its rows of `pg_amapi_stats`, which docs/monitoring.md explains.
+
+pg::counters! {
+    NOT_PLANNED = new(c"prune_early.not_planned");
+    NOT_LOCKED = new(c"prune_early.not_locked");
+    BOUND_AGAIN = new(c"prune_early.bound_again");
+    LATE_LOCKS = new(c"prune_early.late_locks");
+    STOCK_REUSED = new(c"prune_early.stock_reused");
+    STOCK_LATER = new(c"prune_early.stock_later");
+    STOCK_EXPRESSION = new(c"prune_early.stock_expression");
+    STOCK_ERROR = new(c"prune_early.stock_error");
+    STOCK_PARTITIONWISE = new(c"prune_early.stock_partitionwise");
+    STOCK_FEW = new(c"prune_early.stock_few");
+    STOCK_PARALLEL = new(c"prune_early.stock_parallel");
+}

@@ -1,0 +1,27 @@
+//! The C ABI. cbindgen copies these comments into the header.
+
+use pg::sys::{BlockNumber, RelFileLocator, Relation};
+
+use super::server;
+
+/// For the patches: a file was extended, truncated, created or removed, or may have been in part.
+///
+/// # Safety
+///
+/// The pointer is valid.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn pg_amapi_remember_sizes_changed(file: *const RelFileLocator) {
+    // SAFETY: The caller's promise.
+    super::changed(unsafe { &*file });
+}
+
+/// For the patches: RelationGetNumberOfBlocks, for an estimate.
+///
+/// # Safety
+///
+/// The relation is open and has storage.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn pg_amapi_remember_sizes_blocks(relation: Relation) -> BlockNumber {
+    // SAFETY: The caller's promise.
+    super::blocks(unsafe { server::Relation::from_raw(relation) })
+}

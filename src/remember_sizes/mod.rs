@@ -1,0 +1,60 @@
+//! The planner remembers relation sizes, exactly.
+//!
+//! Whoever changes a file's size then raises a shared counter, which the file's number picks. A
+//! reader takes that counter before it asks the kernel. So a size is right for as long as the
+//! counter has the value that is remembered with it.
+
+#![deny(unsafe_code)]
+
+mod counters;
+#[allow(unsafe_code)]
+mod exports;
+#[allow(unsafe_code)]
+mod server;
+
+use core::sync::atomic::{AtomicU64, Ordering};
+
+use counters::{HITS, MISSES};
+use pg::Feature;
+use pg::shared::Shared;
+use pg::sys::{BlockNumber, RelFileLocator};
+use server::Relation;
+use settings::REMEMBER_SIZES;
+
+pub static FEATURE: Feature = Feature {
+    name: c"remember_sizes",
+    counters: counters::ALL,
+    start: || CHANGES.reserve(),
+    obstacle: || REMEMBER_SIZES.obstacle().or_else(pg::shared::obstacle),
+};
+
+/// A prime, since the numbers of partitions' files come at regular intervals.
+const COUNTERS: usize = 4093;
+
+static CHANGES: Shared<AtomicU64> = Shared::new(c"pg_amapi relation changes", || COUNTERS);
+
+/// There are none while the system catalogs are bootstrapped.
+fn counter(file: &RelFileLocator) -> Option<&'static AtomicU64> {
+    // Databases that were copied from one another have the same file numbers.
+    CHANGES.get().get(file.relNumber.wrapping_add(file.dbOid.wrapping_mul(997)) as usize % COUNTERS)
+}
+
+fn changed(file: &RelFileLocator) {
+    counter(file).map(|changes| changes.fetch_add(1, Ordering::Release));
+}
+
+fn blocks(relation: Relation) -> BlockNumber {
+    let applies = REMEMBER_SIZES.is_on() && relation.is_index_or_heap();
+    let Some(changes) = counter(&relation.locator()).filter(|_| applies) else {
+        return relation.measure();
+    };
+    let changes = changes.load(Ordering::Acquire);
+    if let Some(blocks) = relation.recall(changes) {
+        HITS.add(1);
+        return blocks;
+    }
+    MISSES.add(1);
+    let blocks = relation.measure();
+    relation.remember(changes, blocks);
+    blocks
+}

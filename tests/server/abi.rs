@@ -1,0 +1,62 @@
+//! All that an extension binary has compiled in is the same on the patched server.
+
+use std::collections::HashSet;
+
+use testbed::{project_dir, series};
+
+use crate::harness::Build;
+
+/// The structs that have more fields at their end. Only the server allocates each, and nothing has an
+/// array of one.
+const LONGER: [&str; 6] = [
+    "AppendState",
+    "IndexOnlyScanState",
+    "IndexScanState",
+    "MergeAppendState",
+    "RelationData",
+    "SMgrRelationData",
+];
+
+/// bindgen's account of the headers that the series changes and of those that the library reads: each
+/// field, offset, size, constant and signature, in pieces that end before a struct does.
+fn bindings(build: Build) -> String {
+    let dir = build.prefix().join("include/server");
+    let changed = series::all().unwrap().into_iter().flat_map(|patch| patch.files().unwrap());
+    let changed = changed.filter_map(|file| Some(dir.join(file.strip_prefix("src/include/")?)));
+    let headers = [project_dir().join("crates/pg/src/shim.h")].into_iter().chain(changed);
+    let includes: String =
+        headers.filter(|it| it.exists()).map(|it| format!("#include {it:?}\n")).collect();
+    let builder = bindgen::builder().header_contents("all.h", &includes);
+    let builder = builder.clang_arg(format!("-I{}", dir.display())).clang_arg("-D_GNU_SOURCE");
+    let builder = builder.generate_comments(false).derive_debug(false);
+    builder.formatter(bindgen::Formatter::None).generate().unwrap().to_string()
+}
+
+/// The pieces of `stock` that `patched` has nothing like.
+fn changes<'a>(stock: &'a str, patched: &str) -> Vec<&'a str> {
+    let same: HashSet<_> = patched.split([';', '}']).collect();
+    let is_kept = |piece: &str| {
+        let is_struct = |name: &&str| piece.contains(&format!("pub struct {name} {{"));
+        let is_size = |name: &&str| piece.contains(&format!("\"Size of {name}\""));
+        same.contains(piece)
+            || LONGER.iter().any(is_size)
+            || (LONGER.iter().any(is_struct) && patched.contains(piece))
+    };
+    stock.split([';', '}']).filter(|piece| !is_kept(piece)).collect()
+}
+
+#[test]
+#[cfg_attr(feature = "test-assertions", ignore = "starts no server")]
+fn no_offset_constant_or_signature_has_changed() {
+    let [stock, patched] = Build::BOTH.map(bindings);
+    assert_eq!(changes(&stock, &patched), [""; 0]);
+    // The comparison can fail.
+    for (old, new) in [
+        ("pub rd_refcnt :", "pub inserted : bool , pub rd_refcnt :"),
+        ("pub fn GetCachedPlan (", "pub fn GetCachedPlan (more : bool , "),
+        ("pub const CURSOR_OPT_HOLD : u32 = ", "pub const CURSOR_OPT_HOLD : u32 = 1"),
+        ("< PlannedStmt > () - ", "< PlannedStmt > () - 1"),
+    ] {
+        assert_eq!(changes(&stock, &patched.replace(old, new)).len(), 1, "{old}");
+    }
+}

@@ -1,0 +1,73 @@
+//! `cargo xtask costs`: its options, and the measurements that they choose.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::ValueEnum;
+use testbed::build::{Builder, Recipe};
+use testbed::cache::Cache;
+use testbed::packages;
+
+use crate::costs::{elsewhere, keeping, lookups, memory, peaks, pruning, scans, workloads};
+use crate::report;
+use crate::results::Results;
+
+/// Which measurements to take.
+#[derive(clap::Args)]
+#[group(id = "costs")]
+pub struct CostsOptions {
+    /// Take only this measurement; may be repeated
+    #[arg(long, value_enum)]
+    only: Vec<Part>,
+    /// A new or empty directory for the report [default: under target/bench]
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Part {
+    /// The time of a warm lookup inside a backend
+    Lookups,
+    /// Index memory, and the address space of 500 connections
+    Memory,
+    /// The memory of a busy pool, and the longest wait for memory to be given back
+    Keeping,
+    /// A backend's peak memory while it repeats a query
+    Peaks,
+    /// Instructions, page faults and peak memory of workloads that are not on the cliff
+    Elsewhere,
+    /// Instructions of scans that are refused, are rescanned or return every row
+    Scans,
+    /// Instructions of the reference workload and the suite
+    Workloads,
+    /// Instructions of a query that is pruned early, at 100 and 1,000 partitions
+    Pruning,
+}
+
+/// Takes the measurements, prints them and writes the report.
+pub fn costs_command(cache: &Cache, recipe: &Recipe, options: &CostsOptions) -> Result<()> {
+    let out = report::output_dir(options.out.as_deref())?;
+    let builder = Builder::new(cache, recipe)?;
+    let (stock, patched) = (builder.stock()?, builder.patched()?);
+    drop(builder);
+    let mut results = Results::empty();
+    for part in if options.only.is_empty() { Part::value_variants() } else { &options.only } {
+        if matches!(part, Part::Elsewhere | Part::Scans | Part::Workloads | Part::Pruning) {
+            packages::require(cache, &["valgrind"])?;
+        }
+        let costs = &mut results.costs;
+        match part {
+            Part::Lookups => costs.lookups = lookups::measure(&stock, &patched)?,
+            Part::Memory => costs.memory = memory::measure(&stock, &patched)?,
+            Part::Keeping => costs.keeping = keeping::measure(&stock, &patched)?,
+            Part::Peaks => costs.peaks = peaks::measure(&stock, &patched, |_| (), || ())?,
+            Part::Elsewhere => costs.elsewhere = elsewhere::measure(&stock, &patched)?,
+            Part::Scans => costs.scans = scans::measure(&stock, &patched)?,
+            Part::Workloads => costs.workloads = workloads::measure(&stock, &patched)?,
+            Part::Pruning => costs.pruning = pruning::measure(&patched)?,
+        }
+        report::write(&results, &out)?;
+    }
+    report::print(&results, &out);
+    Ok(())
+}
