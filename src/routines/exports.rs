@@ -4,9 +4,9 @@ use core::ffi::{c_int, c_void};
 
 use pg::abi::{PgAmapiAmStatus, PgAmapiTableStatus};
 use pg::memory;
-use pg::sql::Call;
 use pg::sys::{
-    CompareType, Datum, FunctionCallInfo, IndexAmRoutine, MemoryContext, Oid, StrategyNumber,
+    CompareType, Datum, FunctionCallInfo, IndexAmRoutine, MemoryContext, NullableDatum, Oid,
+    StrategyNumber,
 };
 
 use super::handler::Handler;
@@ -61,8 +61,9 @@ pub extern "C" fn IndexAmTranslateCompareType(
 /// fmgr is the caller.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn amvalidate(fcinfo: FunctionCallInfo) -> Datum {
-    // SAFETY: The caller's promise.
-    callbacks::validate(unsafe { Call::new(fcinfo) }.oid(0)).into()
+    // SAFETY: The caller's promise. The function's one argument follows the struct.
+    let opclass = unsafe { (*(&raw const (*fcinfo).args).cast::<NullableDatum>()).value };
+    callbacks::validate(opclass as Oid).into()
 }
 
 /// For the patches: a writable struct for one index's rd_indam, in CacheMemoryContext.

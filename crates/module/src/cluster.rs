@@ -2,11 +2,11 @@
 
 use core::ffi::{CStr, c_int};
 
-use pg::sql::Call;
-use pg::sql::Value::{Bigint, Bool, MaybeBigint, Text, Time};
+use pg::kernel;
 use pg::sys::{self, Datum};
-use pg::{kernel, sql_function};
 
+use crate::call::Value::{Bigint, Bool, MaybeBigint, Text, Time};
+use crate::call::{Call, sql_function};
 use crate::counters;
 
 sql_function!(pg_amapi_sql_backend, backend);

@@ -5,6 +5,7 @@
 
 #![cfg_attr(panic = "abort", no_std)]
 
+mod call;
 mod cluster;
 mod counters;
 mod features;

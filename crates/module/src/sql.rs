@@ -1,10 +1,10 @@
 //! The SQL functions behind the views.
 
-use pg::sql::Call;
-use pg::sql::Value::{Bigint, Bool, Text};
+use pg::error;
 use pg::sys::{self, Datum};
-use pg::{error, sql_function};
 
+use crate::call::Value::{Bigint, Bool, Text};
+use crate::call::{Call, sql_function};
 use crate::library::{Library, Missing, OTHER_RELEASE, mismatch};
 
 sql_function!(pg_amapi_sql_features, features);

@@ -35,7 +35,6 @@ pub mod notes;
 mod runtime;
 pub mod setting;
 pub mod shared;
-pub mod sql;
 pub mod sys;
 pub mod syscache;
 

@@ -6,27 +6,27 @@
 use core::ffi::{CStr, c_int};
 use core::ptr;
 
-use crate::error;
-use crate::sys::{self, Datum, FunctionCallInfo, NullableDatum, Oid, TupleDesc};
+use pg::error;
+use pg::sys::{self, Datum, FunctionCallInfo, NullableDatum, Oid, TupleDesc};
 
 /// Exports `$body`, a `fn(Call) -> Datum`, with the record that `PG_FUNCTION_INFO_V1` would make.
-#[macro_export]
 macro_rules! sql_function {
     ($name:ident, $body:expr) => {
         /// # Safety
         ///
         /// fmgr is the caller.
         #[unsafe(no_mangle)]
-        unsafe extern "C" fn $name(call: $crate::sys::FunctionCallInfo) -> $crate::sys::Datum {
+        unsafe extern "C" fn $name(call: pg::sys::FunctionCallInfo) -> pg::sys::Datum {
             #[unsafe(export_name = concat!("pg_finfo_", stringify!($name)))]
-            extern "C" fn info() -> &'static $crate::sys::Pg_finfo_record {
-                &$crate::sys::Pg_finfo_record { api_version: 1 }
+            extern "C" fn info() -> &'static pg::sys::Pg_finfo_record {
+                &pg::sys::Pg_finfo_record { api_version: 1 }
             }
             // SAFETY: fmgr is the caller.
-            $body(unsafe { $crate::sql::Call::new(call) })
+            $body(unsafe { $crate::call::Call::new(call) })
         }
     };
 }
+pub(crate) use sql_function;
 
 /// A value for one column.
 #[derive(Clone, Copy)]
