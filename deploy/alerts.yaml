@@ -1,4 +1,4 @@
-# Prometheus rules for the metrics of exporter-queries.yaml.
+# Prometheus rules for the metrics of metrics.sql.
 groups:
   - name: pg_amapi
     rules:

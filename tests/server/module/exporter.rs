@@ -1,4 +1,4 @@
-//! The queries and alerts of `deploy`, with Debian's postgres_exporter and promtool.
+//! The metrics and alerts of `deploy`, with Debian's node_exporter and promtool.
 
 use std::net::TcpListener;
 use std::path::PathBuf;
@@ -18,13 +18,17 @@ fn program(package: &str, name: &str) -> PathBuf {
 /// What the exporter serves, as a role with no privilege.
 fn scrape(server: &Server) -> String {
     server.session().run("create extension pg_amapi; create role watcher login");
+    let mut psql = server.client("psql");
+    psql.args(["-XAtq", "-v", "ON_ERROR_STOP=1", "--username=watcher", "--file"]);
+    let metrics = psql.arg(project_dir().join("deploy/metrics.sql")).read().unwrap();
+    server.write("pg_amapi.prom", metrics + "\n").unwrap();
+
     let address = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
     let mut exporter =
-        Command::new(program("prometheus-postgres-exporter", "prometheus-postgres-exporter"));
-    let source =
-        format!("host={} user=watcher dbname=postgres sslmode=disable", server.dir().display());
-    exporter.env("DATA_SOURCE_NAME", source).arg(format!("--web.listen-address={address}"));
-    exporter.arg("--extend.query-path=deploy/exporter-queries.yaml").current_dir(project_dir());
+        Command::new(program("prometheus-node-exporter", "prometheus-node-exporter"));
+    exporter.arg(format!("--web.listen-address={address}"));
+    exporter.args(["--collector.disable-defaults", "--collector.textfile"]);
+    exporter.arg(format!("--collector.textfile.directory={}", server.dir().display()));
     let _job = Job::spawn(exporter.stderr(Stdio::null())).unwrap();
     let mut curl = Command::new("curl");
     curl.args(["--silent", "--fail", "--noproxy", "*", &format!("http://{address}/metrics")]);

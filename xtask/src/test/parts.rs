@@ -15,7 +15,7 @@ pub enum Part {
     Core,
     /// The Debian package, installed in Debian's server, and the RPM; needs root or sudo
     Package,
-    /// The queries and alerts, with Debian's postgres_exporter and promtool
+    /// The metrics and alerts, with Debian's node_exporter and promtool
     Exporter,
     /// Keeping memory on Debian's newest glibc, and under made-up limits; needs user namespaces, and root or sudo
     Surroundings,
