@@ -28,7 +28,8 @@ fn bindings(build: Build) -> String {
         headers.filter(|it| it.exists()).map(|it| format!("#include {it:?}\n")).collect();
     let builder = bindgen::builder().header_contents("all.h", &includes);
     let builder = builder.clang_arg(format!("-I{}", dir.display())).clang_arg("-D_GNU_SOURCE");
-    let builder = builder.generate_comments(false).derive_debug(false);
+    let builder =
+        builder.clang_arg("-Wno-ignored-attributes").generate_comments(false).derive_debug(false);
     builder.formatter(bindgen::Formatter::None).generate().unwrap().to_string()
 }
 
@@ -36,11 +37,11 @@ fn bindings(build: Build) -> String {
 fn changes<'a>(stock: &'a str, patched: &str) -> Vec<&'a str> {
     let same: HashSet<_> = patched.split([';', '}']).collect();
     let is_kept = |piece: &str| {
-        let is_struct = |name: &&str| piece.contains(&format!("pub struct {name} {{"));
         let is_size = |name: &&str| piece.contains(&format!("\"Size of {name}\""));
+        // More may follow a struct's last field. Whether it may grow is told by its size.
         same.contains(piece)
             || LONGER.iter().any(is_size)
-            || (LONGER.iter().any(is_struct) && patched.contains(piece))
+            || (piece.ends_with(", ") && patched.contains(piece))
     };
     stock.split([';', '}']).filter(|piece| !is_kept(piece)).collect()
 }

@@ -161,6 +161,11 @@ fn the_patched_servers_image() {
     let dir = tempfile::tempdir().unwrap();
     let server = assert_conventions("localhost/server", dir.path());
     assert_eq!(server.ask(PASSWORD, ACTIVE), "6");
+    assert!(
+        server
+            .ask(PASSWORD, "select setting from pg_config where name = 'CFLAGS'")
+            .ends_with("-O0")
+    );
     let sql = "set default_toast_compression = lz4; set wal_compression = zstd; create extension pgcrypto;
                select xpath('/a/text()', '<a>b</a>'), length(digest('', 'sha256')), current_setting('listen_addresses')";
     assert!(server.ask(PASSWORD, sql).ends_with("{b}|32|*"));

@@ -14,12 +14,13 @@ use super::Suite;
 use super::filters::RunTests;
 use crate::dist;
 
-/// What `Containerfile.module` uses of the official image, which needs a registry: Debian's layout, and
-/// `PG_MAJOR`.
+/// What `Containerfile.module` uses of the official image, which needs a registry: Debian's layout, a
+/// directory for the socket that any user may write to, and `PG_MAJOR`.
 const STAND_IN: &str = r#"FROM localhost/base
 RUN apt-get update && mkdir /etc/postgresql-common /docker-entrypoint-initdb.d && \
     echo 'create_main_cluster = false' >/etc/postgresql-common/createcluster.conf && \
-    apt-get install -y --no-install-recommends libnss-wrapper postgresql-17 xz-utils zstd
+    apt-get install -y --no-install-recommends libnss-wrapper postgresql-17 xz-utils zstd && \
+    install -d -o postgres -g postgres -m 3777 /var/run/postgresql
 COPY deploy/entrypoint /usr/local/bin/
 ENV PG_MAJOR=17 PGDATA=/var/lib/postgresql/data PATH=/usr/lib/postgresql/17/bin:$PATH
 STOPSIGNAL SIGINT
@@ -71,6 +72,10 @@ impl Suite<'_> {
                 "--pull=never",
                 "--format=docker",
             ]);
+            if image == "server" {
+                // That builds several times as fast, and shows that the flags are passed on.
+                build.arg("--build-arg=CONFIGURE_FLAGS=CFLAGS=-O0");
+            }
             build.args([
                 "--file",
                 file,
