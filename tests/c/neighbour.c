@@ -110,12 +110,20 @@ take_every_timeout(PG_FUNCTION_ARGS)
 	PG_RETURN_VOID();
 }
 
-/* Returns the seconds that a signal cut off */
+/* Returns the seconds that a signal cut off, other than the server's own alarm */
 PG_FUNCTION_INFO_V1(plain_sleep);
 Datum
 plain_sleep(PG_FUNCTION_ARGS)
 {
-	PG_RETURN_INT32(sleep(PG_GETARG_INT32(0)));
+	sigset_t	alarm;
+	int			left;
+
+	sigemptyset(&alarm);
+	sigaddset(&alarm, SIGALRM);
+	sigprocmask(SIG_BLOCK, &alarm, NULL);
+	left = sleep(PG_GETARG_INT32(0));
+	sigprocmask(SIG_UNBLOCK, &alarm, NULL);
+	PG_RETURN_INT32(left);
 }
 
 /* Sleeps as the server's own code does, in naps of so many milliseconds, until it is interrupted */

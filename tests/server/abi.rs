@@ -56,7 +56,7 @@ fn no_offset_constant_or_signature_has_changed() {
         ("pub rd_refcnt :", "pub inserted : bool , pub rd_refcnt :"),
         ("pub fn GetCachedPlan (", "pub fn GetCachedPlan (more : bool , "),
         ("pub const CURSOR_OPT_HOLD : u32 = ", "pub const CURSOR_OPT_HOLD : u32 = 1"),
-        ("< PlannedStmt > () - ", "< PlannedStmt > () - 1"),
+        ("size_of :: < PlannedStmt > () - ", "size_of :: < PlannedStmt > () - 1"),
     ] {
         assert_eq!(changes(&stock, &patched.replace(old, new)).len(), 1, "{old}");
     }

@@ -104,8 +104,9 @@ fn memory_stays_while_it_is_reused_and_then_goes_back_in_steps_within_8_s() {
     for server in &servers(|it| clock.give_to(it))[1..] {
         let (db, sql) = (&mut server.session(), "select scatter(100000)");
         clock.repeat(db, sql, 10);
-        // That is more than a lease.
-        assert!(clock.repeat(db, sql, 80) < 100);
+        // That is more than a lease, and one query without kept memory takes 25,000 faults.
+        let faults = clock.repeat(db, sql, 80);
+        assert!(faults < 2500, "{faults}");
         // An empty query uses no memory, but lets the backend see the time. It may still be giving memory
         // back when it has answered, hence the second.
         let sizes = (0..800).map(|_| {

@@ -17,7 +17,8 @@ pub const COMMON: &str = "
     create extension btree_gist; create domain handle as name";
 
 /// Once for a server too: functions that run queries wherever the server can call one. Those queries have
-/// an Append of Appends and a MergeAppend of their own, and one raises an error that is caught.
+/// an Append of Appends and a MergeAppend of their own, and one raises an error that is caught. The planner
+/// calls moody's handler for any operator on integers, so that runs a query too.
 pub const QUERYING: &str = "
     create table side (k int, v int) partition by range (k);
     create table side0 partition of side for values from (0) to (4) partition by list (v);
@@ -120,7 +121,7 @@ const INDEXES: [(&str, &[&str]); 21] = [
         &["seldom(a) = # and k > 17", "seldom(a) < peek(#) and k > 20"],
     ),
     ("(a querying_ops, k)", &["a = 97 and k >= 0", "a = peek(#)", "a = (select peek(#))"]),
-    ("using moody (k)", &["k = peek(#)", "k < peek((select #))", "k = highest() + #"]),
+    ("(k desc)", &["k = peek(#)", "k < peek((select #))", "k = highest() + #"]),
 ];
 
 /// Columns that an index may be sorted by, each with conditions on it.
