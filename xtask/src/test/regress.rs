@@ -14,6 +14,9 @@ use testbed::{faults, project_dir};
 
 use super::{Suite, public_scratch};
 
+/// The tests that release a lock wrongly or leak on purpose, as their lines in a server's log name them.
+const PROVOKERS: [&str; 2] = [" pg_regress/advisory_lock ", " pg_regress/test_resowner "];
+
 /// A scratch copy of a built tree, in which the servers' user can run tests.
 pub struct Tree(TempDir);
 
@@ -36,7 +39,11 @@ impl Tree {
         let files = walkdir::WalkDir::new(self.path()).into_iter().flatten();
         for log in files.filter(|file| file.file_name() == "postmaster.log") {
             let text = String::from_utf8_lossy(&fs::read(log.path())?).into_owned();
-            if let Some(fault) = faults::find(&text) {
+            let unprovoked: String = text
+                .split_inclusive('\n')
+                .filter(|line| !PROVOKERS.iter().any(|test| line.contains(test)))
+                .collect();
+            if let Some(fault) = faults::find(&unprovoked) {
                 bail!("{} has a fault:\n{fault}", log.path().display());
             }
         }
