@@ -18,7 +18,8 @@ pub const COMMON: &str = "
 
 /// Once for a server too: functions that run queries wherever the server can call one. Those queries have
 /// an Append of Appends and a MergeAppend of their own, and one raises an error that is caught. The planner
-/// calls moody's handler for any operator on integers, so that runs a query too.
+/// calls moody's handler for any operator on integers, so that runs a query too. The domain's check catches
+/// no error, because stock fails an assertion if a subtransaction ends while it fills the type cache.
 pub const QUERYING: &str = "
     create table side (k int, v int) partition by range (k);
     create table side0 partition of side for values from (0) to (4) partition by list (v);
@@ -30,10 +31,13 @@ pub const QUERYING: &str = "
     create function highest() returns int immutable language plpgsql
         set enable_sort = off set max_parallel_workers_per_gather = 0 as $$
         begin
-            begin perform 1 / (k - 7) from public.side; exception when division_by_zero then end;
             return (select k from public.side order by k desc limit 1) + (select count(*) from public.side);
         end $$;
-    create function peek(int) returns int stable language plpgsql as 'begin return $1 + public.highest() - 17; end';
+    create function peek(int) returns int stable language plpgsql set max_parallel_workers_per_gather = 0 as $$
+        begin
+            begin perform 1 / (k - 7) from public.side; exception when division_by_zero then end;
+            return $1 + public.highest() - 17;
+        end $$;
     create function seldom(int) returns int immutable language plpgsql
         as 'begin return case when $1 % 97 = 0 then public.peek($1) else $1 end; end';
     create domain guarded as int8 check (value > -highest());
