@@ -18,8 +18,9 @@ pub const COMMON: &str = "
 
 /// Once for a server too: functions that run queries wherever the server can call one. Those queries have
 /// an Append of Appends and a MergeAppend of their own, and one raises an error that is caught. The planner
-/// calls moody's handler for any operator on integers, so that runs a query too. The domain's check catches
-/// no error, because stock fails an assertion if a subtransaction ends while it fills the type cache.
+/// calls moody's handler for any operator on integers, so that runs a query too. The domain's check and the
+/// comparison catch no error, because stock fails an assertion if a subtransaction aborts while it fills the
+/// type cache or holds a page's lock.
 pub const QUERYING: &str = "
     create table side (k int, v int) partition by range (k);
     create table side0 partition of side for values from (0) to (4) partition by list (v);
@@ -42,7 +43,7 @@ pub const QUERYING: &str = "
         as 'begin return case when $1 % 97 = 0 then public.peek($1) else $1 end; end';
     create domain guarded as int8 check (value > -highest());
     create function compare(int, int) returns int immutable language plpgsql
-        as 'begin return btint4cmp(case when $1 = $2 then public.seldom($1) else $1 end, $2); end';
+        as 'begin if $1 = $2 and $1 % 97 = 0 then perform public.highest(); end if; return btint4cmp($1, $2); end';
     create operator class querying_ops for type int using btree
         as operator 1 <, operator 2 <=, operator 3 =, operator 4 >=, operator 5 >, function 1 compare;
     create function as_mood(int) returns mood stable language sql
