@@ -1,37 +1,101 @@
 //! `EXPLAIN (PG_AMAPI)`, to which features add their lines.
 
-use pg::explain::{Explain, ExplainOption};
-use pg::sys::{self, PlanState, PlannedStmt};
+use core::ffi::{CStr, c_char, c_int};
+use core::ptr::{dangling_mut, null_mut};
 
-pub static OPTION: ExplainOption = ExplainOption { name: c"pg_amapi", node, statement };
+use pg::Local;
+use pg::explain::Explain;
+use pg::sys::{self, ExplainState};
 
-/// # Safety
-///
-/// `node` is being explained.
-unsafe fn node(node: *mut PlanState, output: Explain) {
-    // SAFETY: The caller's promise.
-    if !matches!(unsafe { (*node).type_ }, sys::T_AppendState | sys::T_MergeAppendState) {
-        return;
-    }
-    #[cfg(feature = "lazy_scans")]
-    // SAFETY: The same.
-    if unsafe { crate::lazy_scans::explain(node, output) } {
-        return;
-    }
-    crate::reason(c"lazy_scans").inspect(|reason| output.text(c"Lazy Scans Inactive", reason));
+const OPTION: &CStr = c"pg_amapi";
+
+static HOOKED: Local<bool> = Local::new(false);
+static NEXT_FOR_NODE: Local<sys::explain_per_node_hook_type> = Local::new(None);
+static NEXT_FOR_PLAN: Local<sys::explain_per_plan_hook_type> = Local::new(None);
+
+/// Has `EXPLAIN` accept the option.
+pub fn register() {
+    // SAFETY: The name is static.
+    unsafe { sys::RegisterExtensionExplainOption(OPTION.as_ptr(), Some(parse)) }
+}
+
+fn id() -> c_int {
+    // SAFETY: The name is static.
+    unsafe { sys::GetExplainExtensionId(OPTION.as_ptr()) }
 }
 
 /// # Safety
 ///
-/// `statement` is being explained.
-unsafe fn statement(statement: *mut PlannedStmt, output: Explain) {
+/// As for an `ExplainOptionHandler`.
+unsafe extern "C" fn parse(
+    output: *mut ExplainState,
+    value: *mut sys::DefElem,
+    _: *mut sys::ParseState,
+) {
+    // SAFETY: The caller's promise, and one thread. Our state is only ever compared with null.
+    unsafe {
+        let on = if sys::defGetBoolean(value) { dangling_mut() } else { null_mut() };
+        sys::SetExplainExtensionState(output, id(), on);
+        // The hooks are set this late so that an extension cannot have replaced them unchained.
+        if !HOOKED.get() {
+            HOOKED.set(true);
+            NEXT_FOR_NODE.set((&raw mut sys::explain_per_node_hook).replace(Some(for_node)));
+            NEXT_FOR_PLAN.set((&raw mut sys::explain_per_plan_hook).replace(Some(for_plan)));
+        }
+    }
+}
+
+/// # Safety
+///
+/// As for an `explain_per_node_hook_type`.
+unsafe extern "C" fn for_node(
+    node: *mut sys::PlanState,
+    ancestors: *mut sys::List,
+    relationship: *const c_char,
+    name: *const c_char,
+    output: *mut ExplainState,
+) {
     // SAFETY: The caller's promise.
-    let prunes = unsafe { !(*statement).partPruneInfos.is_null() };
-    match crate::reason(c"prune_early") {
-        Some(reason) if prunes => output.text(c"Not Pruned Early", reason),
-        #[cfg(feature = "prune_early")]
-        // SAFETY: The same.
-        None => unsafe { crate::prune_early::explain(statement, output) },
-        _ => {}
+    unsafe {
+        NEXT_FOR_NODE.get().inspect(|next| next(node, ancestors, relationship, name, output));
+        let is_append = matches!((*node).type_, sys::T_AppendState | sys::T_MergeAppendState);
+        if !is_append || sys::GetExplainExtensionState(output, id()).is_null() {
+            return;
+        }
+        let output = Explain::from_raw(output);
+        #[cfg(feature = "lazy_scans")]
+        if crate::lazy_scans::explain(node, output) {
+            return;
+        }
+        crate::reason(c"lazy_scans").inspect(|reason| output.text(c"Lazy Scans Inactive", reason));
+    }
+}
+
+/// # Safety
+///
+/// As for an `explain_per_plan_hook_type`.
+unsafe extern "C" fn for_plan(
+    statement: *mut sys::PlannedStmt,
+    into: *mut sys::IntoClause,
+    output: *mut ExplainState,
+    text: *const c_char,
+    parameters: sys::ParamListInfo,
+    environment: *mut sys::QueryEnvironment,
+) {
+    // SAFETY: The caller's promise.
+    unsafe {
+        NEXT_FOR_PLAN
+            .get()
+            .inspect(|next| next(statement, into, output, text, parameters, environment));
+        if sys::GetExplainExtensionState(output, id()).is_null() {
+            return;
+        }
+        let (output, prunes) = (Explain::from_raw(output), !(*statement).partPruneInfos.is_null());
+        match crate::reason(c"prune_early") {
+            Some(reason) if prunes => output.text(c"Not Pruned Early", reason),
+            #[cfg(feature = "prune_early")]
+            None => crate::prune_early::explain(statement, output),
+            _ => {}
+        }
     }
 }

@@ -25,7 +25,7 @@ pub unsafe extern "C" fn pg_amapi_init() {
         settings::define(feature.name);
         (feature.start)();
     }
-    crate::explain::OPTION.register();
+    crate::explain::register();
     monitor::start(false, counter);
     // SAFETY: One thread.
     unsafe {

@@ -49,7 +49,7 @@ impl<'q> Model<'q> {
             twin.turn_down();
             return Err(Reason::Volatile);
         }
-        Ok(twin.start(state, |part| self.audit(query, part))?)
+        twin.start(state, |part| self.audit(query, part))
     }
 
     /// Tells `object_access_hook` what it would have been told if this part were compiled again.

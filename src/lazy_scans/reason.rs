@@ -5,7 +5,6 @@ use core::ffi::CStr;
 use pg::Counter;
 
 use super::counters;
-use super::server::Unfit;
 
 macro_rules! reasons {
     ($($reason:ident $counter:ident $label:literal,)*) => {
@@ -24,28 +23,16 @@ macro_rules! reasons {
 reasons! {
     First STOCK_FIRST c"Stock First",
     Different STOCK_DIFFERENT c"Stock Different",
+    // A subquery's state belongs to one node.
     Subquery STOCK_SUBQUERY c"Stock Subquery",
     WholeRow STOCK_WHOLE_ROW c"Stock Whole Row",
     Volatile STOCK_VOLATILE c"Stock Volatile",
     Expression STOCK_EXPRESSION c"Stock Expression",
+    // A node that orders by an operator, such as `<->`, has more state.
     Ordering STOCK_ORDERING c"Stock Ordering",
     NameColumn STOCK_NAME_COLUMN c"Stock Name Column",
     TableAm STOCK_TABLE_AM c"Stock Table AM",
     OtherNode STOCK_OTHER_NODE c"Stock Other Node",
     Recheck STOCK_RECHECK c"Stock Recheck",
     NotRun STOCK_NOT_RUN c"Stock Not Run",
-}
-
-impl From<Unfit> for Reason {
-    fn from(unfit: Unfit) -> Self {
-        match unfit {
-            Unfit::Different => Self::Different,
-            Unfit::Subquery => Self::Subquery,
-            Unfit::WholeRow => Self::WholeRow,
-            Unfit::Expression => Self::Expression,
-            Unfit::TableAm => Self::TableAm,
-            Unfit::Ordering => Self::Ordering,
-            Unfit::NameColumn => Self::NameColumn,
-        }
-    }
 }

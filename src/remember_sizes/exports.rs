@@ -2,8 +2,6 @@
 
 use pg::sys::{BlockNumber, RelFileLocator, Relation};
 
-use super::server;
-
 /// For the patches: a file was extended, truncated, created or removed, or may have been in part.
 ///
 /// # Safety
@@ -23,5 +21,5 @@ pub unsafe extern "C" fn pg_amapi_remember_sizes_changed(file: *const RelFileLoc
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn pg_amapi_remember_sizes_blocks(relation: Relation) -> BlockNumber {
     // SAFETY: The caller's promise.
-    super::blocks(unsafe { server::Relation::from_raw(relation) })
+    super::blocks(unsafe { pg::relation::Relation::from_raw(relation) })
 }

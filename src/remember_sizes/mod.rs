@@ -16,9 +16,9 @@ use core::sync::atomic::{AtomicU64, Ordering};
 
 use counters::{HITS, MISSES};
 use pg::Feature;
+use pg::relation::Relation;
 use pg::shared::Shared;
 use pg::sys::{BlockNumber, RelFileLocator};
-use server::Relation;
 use settings::REMEMBER_SIZES;
 
 pub static FEATURE: Feature = Feature {
@@ -44,17 +44,18 @@ fn changed(file: &RelFileLocator) {
 }
 
 fn blocks(relation: Relation) -> BlockNumber {
-    let applies = REMEMBER_SIZES.is_on() && relation.is_index_or_heap();
+    // Another table access method may have its own idea of a size.
+    let applies = REMEMBER_SIZES.is_on() && (relation.is_index() || relation.is_heap());
     let Some(changes) = counter(&relation.locator()).filter(|_| applies) else {
-        return relation.measure();
+        return server::measure(relation);
     };
     let changes = changes.load(Ordering::Acquire);
-    if let Some(blocks) = relation.recall(changes) {
+    if let Some(blocks) = server::recall(relation, changes) {
         HITS.add(1);
         return blocks;
     }
     MISSES.add(1);
-    let blocks = relation.measure();
-    relation.remember(changes, blocks);
+    let blocks = server::measure(relation);
+    server::remember(relation, changes, blocks);
     blocks
 }

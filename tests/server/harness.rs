@@ -226,9 +226,8 @@ pub struct Session {
 
 impl Session {
     pub fn new(cluster: &Cluster) -> Self {
-        let mut session = Self { client: cluster.connect().unwrap(), pid: 0 };
-        session.pid = session.number("select pg_backend_pid()") as u32;
-        session
+        let (client, pid) = cluster.connect_with_pid().unwrap();
+        Self { client, pid }
     }
 
     /// The rows as psql's unaligned output, with `NULL` for nulls, or else `SQLSTATE: message`.

@@ -19,13 +19,9 @@ const HINT: &str =
 
 /// Runs a build script against a server of one of `majors`, and reports a failure in plain words.
 pub fn build(majors: RangeInclusive<u32>, script: impl FnOnce(&mut Headers) -> Result) {
-    let result = check_platform(
-        &var("CARGO_CFG_TARGET_OS"),
-        &var("CARGO_CFG_TARGET_POINTER_WIDTH"),
-        &var("TARGET"),
-    )
-    .and_then(|()| Headers::find()?.require(majors))
-    .and_then(|mut headers| script(&mut headers));
+    let platform = ["CARGO_CFG_TARGET_OS", "CARGO_CFG_TARGET_POINTER_WIDTH", "TARGET"].map(var);
+    let result = check_platform(&platform[0], &platform[1], &platform[2])
+        .and_then(|()| script(&mut Headers::find()?.require(majors)?));
     if let Err(error) = result {
         eprintln!("error: {error}");
         std::process::exit(1);

@@ -31,6 +31,8 @@ mod local;
 pub mod memory;
 pub mod monitor;
 pub mod notes;
+#[cfg(feature = "patched")]
+pub mod relation;
 #[cfg(panic = "abort")]
 mod runtime;
 pub mod setting;

@@ -9,35 +9,17 @@
 
 use core::ffi::{CStr, c_char};
 
-use super::relation::Columns;
+use super::columns::Columns;
+use crate::lazy_scans::reason::Reason;
 use pg::list::{List, tag};
 use pg::sys::{self, Node};
 
 /// A longer constant may take longer to compare than the scan takes to start.
 const LONGEST_CONSTANT: usize = 16 << 10;
 
-/// Why a scan cannot borrow.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Unfit {
-    /// Its expressions or its columns are not the lender's.
-    Different,
-    /// A subquery's state belongs to one node.
-    Subquery,
-    /// A whole-row reference remembers its table's row type.
-    WholeRow,
-    /// It has a kind of expression that is not known to be safe.
-    Expression,
-    /// Its table is not a heap.
-    TableAm,
-    /// It orders by an operator, such as `<->`, for which a node has more state.
-    Ordering,
-    /// It reads a `name` from an index, and converts that in memory which siblings share.
-    NameColumn,
-}
-
 #[inline]
-pub(super) fn require(alike: bool) -> Result<(), Unfit> {
-    if alike { Ok(()) } else { Err(Unfit::Different) }
+pub(super) fn require(alike: bool) -> Result<(), Reason> {
+    if alike { Ok(()) } else { Err(Reason::Different) }
 }
 
 /// Compares two nodes of a struct, and returns from the function if they differ. Fields are compared
@@ -76,7 +58,7 @@ pub(super) struct Comparison<'a>(pub Columns<'a>, pub Columns<'a>);
 impl Comparison<'_> {
     /// Compares two lists of expressions.
     #[inline]
-    pub fn lists(&self, a: List, b: List) -> Result<(), Unfit> {
+    pub fn lists(&self, a: List, b: List) -> Result<(), Reason> {
         require(a.cells().len() == b.cells().len())?;
         // SAFETY: The lists' invariant.
         a.items().zip(b.items()).try_for_each(|(a, b)| unsafe { self.nodes(a, b) })
@@ -88,7 +70,7 @@ impl Comparison<'_> {
     ///
     /// Each is null or a node of a plan's expression.
     #[inline(always)]
-    unsafe fn nodes(&self, mut a: *mut Node, mut b: *mut Node) -> Result<(), Unfit> {
+    unsafe fn nodes(&self, mut a: *mut Node, mut b: *mut Node) -> Result<(), Reason> {
         if a.is_null() || b.is_null() {
             return require(a == b);
         }
@@ -117,12 +99,12 @@ impl Comparison<'_> {
     ///
     /// They are `Var`s of the two scans.
     #[inline]
-    unsafe fn columns(&self, a: *mut Node, b: *mut Node) -> Result<(), Unfit> {
+    unsafe fn columns(&self, a: *mut Node, b: *mut Node) -> Result<(), Reason> {
         // SAFETY: The caller's promise.
         unsafe {
             // A whole row has its own table's type.
             if [a, b].iter().all(|&it| (*it.cast::<sys::Var>()).varattno == 0) {
-                return Err(Unfit::WholeRow);
+                return Err(Reason::WholeRow);
             }
             let (a, b) = compare!(self, a, b as Var {
                 values: varattno vartype vartypmod varcollid varlevelsup varreturningtype;
@@ -145,7 +127,7 @@ impl Comparison<'_> {
     /// # Safety
     ///
     /// They are nodes of plans' expressions, with the same tag.
-    unsafe fn compounds(&self, a: *mut Node, b: *mut Node) -> Result<(), Unfit> {
+    unsafe fn compounds(&self, a: *mut Node, b: *mut Node) -> Result<(), Reason> {
         macro_rules! alike {
             ($struct:ident $fields:tt) => {{
                 compare!(self, a, b as $struct $fields);
@@ -260,9 +242,9 @@ impl Comparison<'_> {
                 sys::T_OidList | sys::T_String | sys::T_JsonFormat | sys::T_JsonReturning => {
                     require(sys::equal(a.cast(), b.cast()))
                 }
-                sys::T_SubPlan => Err(Unfit::Subquery),
-                sys::T_ConvertRowtypeExpr => Err(Unfit::WholeRow),
-                _ => Err(Unfit::Expression),
+                sys::T_SubPlan => Err(Reason::Subquery),
+                sys::T_ConvertRowtypeExpr => Err(Reason::WholeRow),
+                _ => Err(Reason::Expression),
             }
         }
     }
@@ -271,7 +253,7 @@ impl Comparison<'_> {
     ///
     /// Each is null, or a node or a list of a plan's expression.
     #[inline(never)]
-    unsafe fn child(&self, a: *mut Node, b: *mut Node) -> Result<(), Unfit> {
+    unsafe fn child(&self, a: *mut Node, b: *mut Node) -> Result<(), Reason> {
         // SAFETY: The caller's promise.
         unsafe {
             sys::check_stack_depth();
@@ -287,7 +269,7 @@ impl Comparison<'_> {
 ///
 /// They are `Const`s.
 #[inline]
-unsafe fn constants(a: *mut Node, b: *mut Node) -> Result<(), Unfit> {
+unsafe fn constants(a: *mut Node, b: *mut Node) -> Result<(), Reason> {
     // SAFETY: The caller's promise. One that is not null has a value of its type, which both have.
     unsafe {
         let (a, b) = compare!(self, a, b as Const {

@@ -2,8 +2,8 @@
 
 use core::ffi::c_int;
 
-use super::relation::Relation;
 use pg::list::tag;
+use pg::relation::Relation;
 use pg::sys::{self, IndexScanDesc};
 
 /// The node of an index scan or an index-only scan.

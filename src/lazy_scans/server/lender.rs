@@ -5,15 +5,17 @@ use core::ffi::c_int;
 use core::ptr::null_mut;
 
 use super::borrower::{Borrower, Extended, Run};
-use super::compare::{Comparison, Unfit, require};
+use super::columns::Columns;
+use super::compare::{Comparison, require};
 use super::expression::{Functions, is_volatile};
 use super::index::IndexNode;
 use super::keys::Shared;
 use super::memo::Memo;
 use super::plan::{Kind, ScanPlan};
 use super::query::{Node, Query};
-use super::relation::{Columns, Relation};
+use crate::lazy_scans::reason::Reason;
 use pg::list::List;
+use pg::relation::Relation;
 use pg::sys::{self, PlanState, ScanState};
 
 /// What a scan compiles, in the server's order.
@@ -100,7 +102,7 @@ impl<'q> Lender<'q> {
         &'q self,
         query: &'s Query<'q>,
         plan: ScanPlan<'q>,
-    ) -> Result<Twin<'s, 'q>, Unfit> {
+    ) -> Result<Twin<'s, 'q>, Reason> {
         require(plan.kind == self.plan.kind)?;
         // Such a query's nodes lack their indexes, or must not read them.
         assert!(!query.is_only_explained() && !query.is_recheck());
@@ -113,12 +115,12 @@ impl<'q> Lender<'q> {
     }
 
     #[inline(never)]
-    fn compare(&self, query: &Query, plan: ScanPlan, table: Relation) -> Result<Keys, Unfit> {
+    fn compare(&self, query: &Query, plan: ScanPlan, table: Relation) -> Result<Keys, Reason> {
         both(check_plan, plan, self.plan)?;
 
         // SAFETY: The lender's slot pins the first, and comparing processes no invalidation.
         let comparison = unsafe {
-            let columns = [(*self.node).ps.scandesc, (*table.0).rd_att];
+            let columns = [(*self.node).ps.scandesc, (*table.as_ptr()).rd_att];
             Comparison(Columns::from_raw(columns[0]), Columns::from_raw(columns[1]))
         };
         comparison.lists(self.plan.qual(), plan.qual())?;
@@ -168,22 +170,22 @@ impl<'q> Lender<'q> {
 /// What keeps a scan from borrowing keeps it from lending too, since the two then share their state. A
 /// fit scan whose lender is not is merely different, so that it can become a lender itself.
 #[inline]
-fn both<T>(check: impl Fn(T) -> Result<(), Unfit>, borrower: T, lender: T) -> Result<(), Unfit> {
+fn both<T>(check: impl Fn(T) -> Result<(), Reason>, borrower: T, lender: T) -> Result<(), Reason> {
     check(borrower)?;
     require(check(lender).is_ok())
 }
 
 #[inline]
-fn check_table(table: Relation) -> Result<(), Unfit> {
-    if table.is_heap() { Ok(()) } else { Err(Unfit::TableAm) }
+fn check_table(table: Relation) -> Result<(), Reason> {
+    if table.is_heap() { Ok(()) } else { Err(Reason::TableAm) }
 }
 
 #[inline]
-fn check_plan(plan: ScanPlan) -> Result<(), Unfit> {
+fn check_plan(plan: ScanPlan) -> Result<(), Reason> {
     if !plan.plan.get().initPlan.is_null() {
-        Err(Unfit::Subquery)
+        Err(Reason::Subquery)
     } else if plan.index().is_some_and(|it| !it.order_by.is_empty()) {
-        Err(Unfit::Ordering)
+        Err(Reason::Ordering)
     } else {
         Ok(())
     }
@@ -195,11 +197,11 @@ fn check_plan(plan: ScanPlan) -> Result<(), Unfit> {
 ///
 /// The node has its index.
 #[inline]
-unsafe fn check_index(node: IndexNode) -> Result<(), Unfit> {
+unsafe fn check_index(node: IndexNode) -> Result<(), Reason> {
     // SAFETY: The caller's promise.
     let converts =
         node.index_only && unsafe { node.relation().key_types() }.contains(&sys::NAMEOID);
-    if converts { Err(Unfit::NameColumn) } else { Ok(()) }
+    if converts { Err(Reason::NameColumn) } else { Ok(()) }
 }
 
 /// How a twin's scan keys, if it has any, compare with the lender's.
@@ -238,13 +240,13 @@ impl<'q> Twin<'_, 'q> {
     /// Opens and locks what `ExecInitNode` would, and borrows in place of compiling. Where it does
     /// so, it calls `borrowed` at the point where the server would have compiled that part.
     #[inline]
-    pub fn start<T: Run<'q>>(self, state: T, borrowed: impl Fn(Part)) -> Result<Node<'q>, Unfit> {
+    pub fn start<T: Run<'q>>(self, state: T, borrowed: impl Fn(Part)) -> Result<Node<'q>, Reason> {
         let (lender, estate) = (self.lender.node, self.query.estate);
         // SAFETY: The invariants. Between them, the steps below set all that the server's do.
         unsafe {
-            let extended = Borrower::allocate(self.table.0, state);
+            let extended = Borrower::allocate(self.table.as_ptr(), state);
             let (scan, node) = (extended.cast::<ScanState>(), extended.cast::<PlanState>());
-            let (theirs, columns) = (&raw const (*lender).ps, (*self.table.0).rd_att);
+            let (theirs, columns) = (&raw const (*lender).ps, (*self.table.as_ptr()).rd_att);
             ((*node).type_, (*node).plan, (*node).state) =
                 ((*theirs).type_, self.plan.plan.0, estate);
             let index = IndexNode::of(scan).zip(IndexNode::of(lender));
@@ -291,7 +293,7 @@ impl<'q> Twin<'_, 'q> {
     ///
     /// `index` is the node that is being started, and `lenders` is the lender's.
     #[inline]
-    unsafe fn open_index(self, index: IndexNode, lenders: IndexNode) -> Result<(), Unfit> {
+    unsafe fn open_index(self, index: IndexNode, lenders: IndexNode) -> Result<(), Reason> {
         // SAFETY: The caller's promise, and a scan's position is within the range table.
         unsafe {
             let tables = List::from_raw((*self.query.estate).es_range_table).cells();

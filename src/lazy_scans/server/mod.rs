@@ -6,6 +6,7 @@
 
 mod bitmap;
 mod borrower;
+mod columns;
 mod compare;
 mod expression;
 mod index;
@@ -14,12 +15,10 @@ mod lender;
 mod memo;
 mod plan;
 mod query;
-mod relation;
 mod scan;
 mod spare;
 
 pub use borrower::{Borrower, Run, Slot};
-pub use compare::Unfit;
 pub use expression::Functions;
 pub use lender::{Lender, Part};
 pub use memo::{remember_twins, watch_columns};

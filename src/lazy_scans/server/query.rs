@@ -4,7 +4,7 @@ use core::ffi::c_int;
 use core::marker::PhantomData;
 
 use super::plan::{Plan, ScanPlan};
-use super::relation::Relation;
+use pg::relation::Relation;
 use pg::sys;
 
 /// What the children of one Append or MergeAppend are started with.

@@ -69,7 +69,7 @@ impl IndexNode {
     /// # Safety
     ///
     /// The node is started, its scan is exhausted and is not a parallel one, and no row of it is in
-    /// use. `is_btree` says whether its index [is a btree](super::relation::Relation::is_btree).
+    /// use. `is_btree` says whether its index [is a btree](pg::relation::Relation::is_btree).
     #[inline]
     pub unsafe fn end(self, spare: &Spare, is_btree: bool) {
         // SAFETY: The caller's promise. The server can run, rescan or end a node without a scan.

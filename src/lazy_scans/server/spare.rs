@@ -46,7 +46,7 @@ impl Spare<'_> {
     ///
     /// # Safety
     ///
-    /// `node` is started, and `is_btree` says whether its index [is a btree](super::relation::Relation::is_btree).
+    /// `node` is started, and `is_btree` says whether its index [is a btree](pg::relation::Relation::is_btree).
     #[inline]
     pub(super) unsafe fn take_for(&self, node: IndexNode, is_btree: bool) -> IndexScanDesc {
         // SAFETY: The caller's promise, and the invariant. Every borrower's table is a heap.

@@ -18,24 +18,13 @@ use testbed::process::{Job, pause};
 
 use crate::meter::{Meter, check_summary};
 
-/// What happened in one turn, or in several.
-#[derive(Clone, Copy, Default)]
+/// What happened in one turn.
+#[derive(Clone, Copy)]
 pub struct Work {
     pub seconds: f64,
     pub transactions: f64,
     pub faults: f64,
     pub cpu_seconds: f64,
-}
-
-impl std::iter::Sum for Work {
-    fn sum<I: Iterator<Item = Self>>(all: I) -> Self {
-        all.fold(Self::default(), |a, b| Self {
-            seconds: a.seconds + b.seconds,
-            transactions: a.transactions + b.transactions,
-            faults: a.faults + b.faults,
-            cpu_seconds: a.cpu_seconds + b.cpu_seconds,
-        })
-    }
 }
 
 pub struct Clients<'a> {

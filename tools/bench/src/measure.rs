@@ -156,19 +156,20 @@ fn measure(
 
     for (index, clients) in all.into_iter().enumerate() {
         let (turns, warmed) = clients.finish(warm_up).with_context(|| failed(index))?;
-        let rounds: Vec<Work> =
-            turns[warm_up..].chunks(round_length).map(|it| it.iter().copied().sum()).collect();
+        let rounds = || turns[warm_up..].chunks(round_length);
+        let sums =
+            |figure: fn(&Work) -> f64| rounds().map(move |it| it.iter().map(figure).sum::<f64>());
         ensure!(
-            rounds.iter().all(|round| round.transactions > 0.0),
+            sums(|turn| turn.transactions).all(|sum| sum > 0.0),
             "no transaction finished in a round on {}; try more --seconds",
             contenders[index].name
         );
-        let each = |figure: fn(&Work) -> f64| rounds.iter().map(figure).collect();
+        let per = |what, unit| sums(what).zip(sums(unit)).map(|(what, unit)| what / unit).collect();
         cell.runs.push(Runs {
             server: contenders[index].name.clone(),
-            tps: each(|round| round.transactions / round.seconds),
-            faults_per_transaction: each(|round| round.faults / round.transactions),
-            cpu_ms_per_transaction: each(|round| 1000.0 * round.cpu_seconds / round.transactions),
+            tps: per(|it| it.transactions, |it| it.seconds),
+            faults_per_transaction: per(|it| it.faults, |it| it.transactions),
+            cpu_ms_per_transaction: per(|it| 1000.0 * it.cpu_seconds, |it| it.transactions),
             warmed_up: warmed >= WARM_UP,
             ratio_to_stock: None,
         });

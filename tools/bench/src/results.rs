@@ -17,7 +17,7 @@ use crate::workload::{self, Workload};
 const FORMAT_VERSION: u32 = 1;
 
 /// A whole benchmark.
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Results {
     pub(super) format_version: u32,
     pub(super) pg_amapi_version: String,
@@ -43,19 +43,12 @@ impl Results {
             format_version: FORMAT_VERSION,
             pg_amapi_version: env!("CARGO_PKG_VERSION").into(),
             machine: Machine::describe(),
-            script: String::new(),
-            servers: Vec::new(),
-            cells: Vec::new(),
-            overall: Vec::new(),
-            pooled: Vec::new(),
-            pooled_overall: Vec::new(),
-            sweep: Vec::new(),
-            costs: Costs::default(),
+            ..Self::default()
         }
     }
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub(super) struct Machine {
     pub cpu: String,
     pub cores: usize,

@@ -38,6 +38,22 @@ impl Cache {
         Ok(dir)
     }
 
+    /// The file or directory `name` in the cache's directory `dir`. If that is not there yet, `make` makes
+    /// it in a scratch directory and returns its path, so that it appears only when complete.
+    pub fn once(
+        &self,
+        dir: &str,
+        name: &str,
+        make: impl FnOnce(&Path) -> Result<PathBuf>,
+    ) -> Result<PathBuf> {
+        let dir = self.dir(dir)?;
+        let (_lock, path) = (lock(&dir)?, dir.join(name));
+        if !path.exists() {
+            fs::rename(make(tempfile::tempdir_in(&dir)?.path())?, &path)?;
+        }
+        Ok(path)
+    }
+
     /// A fresh log.
     pub fn log(&self, name: &str) -> Result<Log> {
         Log::create(self.dir("logs")?.join(format!("{name}.log")))

@@ -175,6 +175,13 @@ impl Cluster {
         self.connect_to("postgres")
     }
 
+    /// The same, with its backend's ID.
+    pub fn connect_with_pid(&self) -> Result<(Client, u32)> {
+        let mut session = self.connect()?;
+        let pid: i32 = session.query_one("select pg_backend_pid()", &[])?.get(0);
+        Ok((session, pid as u32))
+    }
+
     /// A new session in another database.
     pub fn connect_to(&self, database: &str) -> Result<Client> {
         let mut config = Client::configure();

@@ -15,9 +15,8 @@ struct Library {
     option: &'static str,
     /// That option's value, if it is not just on.
     value: Option<&'static str>,
-    pkg_config: &'static str,
-    debian: &'static str,
-    rpm: &'static str,
+    /// Its names for pkg-config, on Debian and on Red Hat.
+    names: [&'static str; 3],
 }
 
 /// OpenSSL also brings pgcrypto.
@@ -25,30 +24,14 @@ const ALL: [Library; 4] = [
     Library {
         option: "ssl",
         value: Some("openssl"),
-        pkg_config: "openssl",
-        debian: "libssl-dev",
-        rpm: "openssl-devel",
+        names: ["openssl", "libssl-dev", "openssl-devel"],
     },
-    Library {
-        option: "lz4",
-        value: None,
-        pkg_config: "liblz4",
-        debian: "liblz4-dev",
-        rpm: "lz4-devel",
-    },
-    Library {
-        option: "zstd",
-        value: None,
-        pkg_config: "libzstd",
-        debian: "libzstd-dev",
-        rpm: "libzstd-devel",
-    },
+    Library { option: "lz4", value: None, names: ["liblz4", "liblz4-dev", "lz4-devel"] },
+    Library { option: "zstd", value: None, names: ["libzstd", "libzstd-dev", "libzstd-devel"] },
     Library {
         option: "libxml",
         value: None,
-        pkg_config: "libxml-2.0",
-        debian: "libxml2-dev",
-        rpm: "libxml2-devel",
+        names: ["libxml-2.0", "libxml2-dev", "libxml2-devel"],
     },
 ];
 
@@ -78,8 +61,8 @@ impl Library {
 /// The user's flags, after one for each library that they do not mention. That library must be there.
 pub fn add_to(cache: &Cache, flags: &[String], meson: bool) -> Result<Vec<String>> {
     let wanted = || ALL.iter().filter(|it| !flags.iter().any(|flag| it.is_named_by(flag)));
-    packages::require(cache, &wanted().map(|it| it.debian).collect::<Vec<_>>())?;
-    for library @ Library { pkg_config, debian, rpm, .. } in wanted() {
+    packages::require(cache, &wanted().map(|it| it.names[1]).collect::<Vec<_>>())?;
+    for library @ Library { names: [pkg_config, debian, rpm], .. } in wanted() {
         let mut find = Command::new("pkg-config");
         find.envs(
             flags.iter().filter(|it| it.starts_with("PKG_")).flat_map(|it| it.split_once('=')),

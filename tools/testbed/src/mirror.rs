@@ -6,7 +6,7 @@ use std::process::Command;
 
 use anyhow::{Context, Result, bail};
 
-use crate::cache::{Cache, lock};
+use crate::cache::Cache;
 use crate::process::Run;
 
 const NEWEST_SUITES: [&str; 4] = ["forky", "sid", "testing", "stable"];
@@ -32,20 +32,11 @@ pub fn source_package(scratch: &Path, package: &str, ending: &str) -> Result<Pat
 
 /// The files of a binary package of Debian's `suite`, unpacked in the cache. Nothing is installed.
 pub fn unpacked(cache: &Cache, suite: &str, package: &str) -> Result<PathBuf> {
-    let dir = cache.dir("source/debian")?;
-    let _lock = lock(&dir)?;
-    let root = dir.join(format!("{suite}-{package}"));
-    if !root.exists() {
-        let scratch = tempfile::tempdir_in(&dir)?;
-        let file = fetch(scratch.path(), "deb", &[suite], &["download", package], ".deb")?;
-        Command::new("dpkg-deb")
-            .arg("--extract")
-            .arg(file)
-            .arg(scratch.path().join("root"))
-            .read()?;
-        fs::rename(scratch.path().join("root"), &root)?;
-    }
-    Ok(root)
+    cache.once("source/debian", &format!("{suite}-{package}"), |scratch| {
+        let file = fetch(scratch, "deb", &[suite], &["download", package], ".deb")?;
+        Command::new("dpkg-deb").arg("--extract").arg(file).arg(scratch.join("root")).read()?;
+        Ok(scratch.join("root"))
+    })
 }
 
 fn fetch(

@@ -7,7 +7,7 @@ use std::process::Command;
 use anyhow::{Context, Result, ensure};
 use sha2::{Digest, Sha256};
 
-use crate::cache::{Cache, Key, discard, lock};
+use crate::cache::{Cache, Key, discard};
 use crate::mirror;
 use crate::process::{Log, Run, copy_tree, make};
 
@@ -110,15 +110,12 @@ fn verify(tarball: &Path, expected: &str) -> Result<()> {
 }
 
 fn download(cache: &Cache) -> Result<PathBuf> {
-    let dir = cache.dir("source")?;
-    let _lock = lock(&dir)?;
-    let (tarball, checksum) = (dir.join("postgresql-18.tar.bz2"), dir.join("postgresql-18.sha256"));
-    if !tarball.exists() {
-        let scratch = tempfile::tempdir_in(&dir)?;
+    let checksum = cache.dir("source")?.join("postgresql-18.sha256");
+    let tarball = cache.once("source", "postgresql-18.tar.bz2", |scratch| {
         eprintln!("==> downloading PostgreSQL {RELEASE}");
-        let file = from_postgresql_org(scratch.path()).or_else(|first| {
+        let file = from_postgresql_org(scratch).or_else(|first| {
             eprintln!("==> postgresql.org did not answer; trying Debian's source package");
-            mirror::source_package(scratch.path(), "postgresql-18", ".orig.tar.bz2").with_context(|| {
+            mirror::source_package(scratch, "postgresql-18", ".orig.tar.bz2").with_context(|| {
                 format!("could not download PostgreSQL 18; pass a tarball or tree with --source.\n{first}")
             })
         })?;
@@ -128,8 +125,8 @@ fn download(cache: &Cache) -> Result<PathBuf> {
             verify(&file, RELEASE_SHA256)?;
         }
         fs::write(&checksum, sha256(&file)?)?;
-        fs::rename(file, &tarball)?;
-    }
+        Ok(file)
+    })?;
     verify(&tarball, &fs::read_to_string(checksum)?)?;
     Ok(tarball)
 }
@@ -137,18 +134,9 @@ fn download(cache: &Cache) -> Result<PathBuf> {
 fn from_postgresql_org(scratch: &Path) -> Result<PathBuf> {
     let name = format!("postgresql-{RELEASE}.tar.bz2");
     let file = scratch.join(&name);
-    Command::new("curl")
-        .args([
-            "--fail",
-            "--silent",
-            "--show-error",
-            "--location",
-            "--connect-timeout",
-            "15",
-            "--output",
-        ])
-        .arg(&file)
-        .arg(format!("https://ftp.postgresql.org/pub/source/v{RELEASE}/{name}"))
-        .read()?;
+    let mut curl = Command::new("curl");
+    curl.args(["--fail", "-sS", "--location", "--connect-timeout", "15"]);
+    curl.arg(format!("https://ftp.postgresql.org/pub/source/v{RELEASE}/{name}"));
+    curl.arg("--output").arg(&file).read()?;
     Ok(file)
 }

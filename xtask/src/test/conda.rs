@@ -39,18 +39,9 @@ impl Suite<'_> {
         let mut cargo = Command::new(bin.join("cargo"));
         cargo.current_dir(testbed::project_dir()).env("RUSTC", bin.join("rustc"));
         cargo.env("CARGO_TARGET_DIR", testbed::target_dir().join("old-rust"));
-        cargo
-            .env("PG_CONFIG", builder.patched()?.join("bin/pg_config"))
-            .env("RUSTFLAGS", "-Clinker=cc");
-        cargo
-            .args([
-                "build",
-                "--locked",
-                "--profile=server",
-                "--package=pg_amapi",
-                "--package=pg_amapi_module",
-            ])
-            .show()
+        cargo.env("PG_CONFIG", builder.patched()?.join("bin/pg_config"));
+        cargo.env("RUSTFLAGS", "-Clinker=cc").args(["build", "--locked", "--profile=server"]);
+        cargo.args(["--package=pg_amapi", "--package=pg_amapi_module"]).show()
     }
 
     /// An environment with these packages of conda-forge's.
@@ -61,18 +52,9 @@ impl Suite<'_> {
             let mut create = Command::new(
                 which::which("micromamba").context("this part needs micromamba on PATH")?,
             );
-            create
-                .args([
-                    "create",
-                    "--yes",
-                    "--override-channels",
-                    "--channel=conda-forge",
-                    "--prefix",
-                ])
-                .arg(&prefix);
-            self.cache
-                .log("conda")?
-                .step("installing conda-forge's binaries", create.args(packages))?;
+            create.args(["create", "--yes", "--override-channels", "--channel=conda-forge"]);
+            create.arg("--prefix").arg(&prefix).args(packages);
+            self.cache.log("conda")?.step("installing conda-forge's binaries", &mut create)?;
             fs::write(complete, "")?;
         }
         Ok(prefix)

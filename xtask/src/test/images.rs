@@ -66,24 +66,13 @@ impl Suite<'_> {
             ("server", "deploy/Containerfile", "base"),
         ] {
             let mut build = podman(self.cache)?;
-            build.current_dir(&context).args([
-                "build",
-                "--network=host",
-                "--pull=never",
-                "--format=docker",
-            ]);
+            build.args(["build", "--network=host", "--pull=never", "--format=docker"]);
+            build.arg(format!("--build-arg=BASE=localhost/{base}")).current_dir(&context);
             if image == "server" {
                 // That builds several times as fast, and shows that the flags are passed on.
                 build.arg("--build-arg=CONFIGURE_FLAGS=CFLAGS=-O0");
             }
-            build.args([
-                "--file",
-                file,
-                "--tag",
-                image,
-                &format!("--build-arg=BASE=localhost/{base}"),
-                ".",
-            ]);
+            build.args(["--file", file, "--tag", image, "."]);
             log.step(&format!("building the image {image}"), &mut build)?;
         }
         // These tests start none of our builds, but compiling them needs a server's headers.

@@ -4,7 +4,6 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use postgres::Client;
 use serde::{Deserialize, Serialize};
 use testbed::cluster::Cluster;
 use testbed::kernel;
@@ -47,16 +46,10 @@ fn sort(megabytes: u32) -> String {
     )
 }
 
-fn connect(cluster: &Cluster) -> Result<(Client, u32)> {
-    let mut session = cluster.connect()?;
-    let pid: i32 = session.query_one("select pg_backend_pid()", &[])?.get(0);
-    Ok((session, pid as u32))
-}
-
 /// Each connection runs small queries, and a 50 MB sort every 10 s.
 fn pool(cluster: &Cluster) -> Result<u64> {
     const STEPS: usize = 20 * POOL;
-    let mut pool = (0..POOL).map(|_| connect(cluster)).collect::<Result<Vec<_>>>()?;
+    let mut pool = (0..POOL).map(|_| cluster.connect_with_pid()).collect::<Result<Vec<_>>>()?;
     let (start, mut total) = (Instant::now(), 0);
     for step in 0..STEPS {
         if step % 10 == 0 {
@@ -74,7 +67,7 @@ fn pool(cluster: &Cluster) -> Result<u64> {
 
 /// A backend has been sorting 100 MB over and over, and now runs only `select 1` for 9 s.
 fn slowest(cluster: &Cluster) -> Result<f64> {
-    let (mut session, pid) = connect(cluster)?;
+    let (mut session, pid) = cluster.connect_with_pid()?;
     (0..20).try_for_each(|_| session.batch_execute(&sort(100)))?;
     session.batch_execute("select 1")?;
     let backend = kernel::process(pid)?;

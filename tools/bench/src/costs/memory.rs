@@ -41,8 +41,7 @@ pub fn measure(stock: &Path, patched: &Path) -> Result<Vec<Memory>> {
 
         let (mut sessions, mut busy_kb) = (Vec::new(), 0);
         for _ in 0..CONNECTIONS {
-            let mut session = cluster.connect()?;
-            let pid = session.query_one("select pg_backend_pid()", &[])?.get::<_, i32>(0) as u32;
+            let (mut session, pid) = cluster.connect_with_pid()?;
             (0..10).try_for_each(|_| session.batch_execute(REFERENCE_QUERY))?;
             busy_kb += kernel::committed_kb(pid)?;
             sessions.push((session, pid));

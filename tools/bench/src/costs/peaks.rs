@@ -85,8 +85,7 @@ pub fn measure(
 
 /// The kernel has only the peaks of all memory. What is not private does not shrink, and is taken off.
 fn repeat(cluster: &Cluster, sql: &str, before_run: impl Fn()) -> Result<(u64, u64)> {
-    let mut session = cluster.connect()?;
-    let pid: i32 = session.query_one("select pg_backend_pid()", &[])?.get(0);
+    let (mut session, pid) = cluster.connect_with_pid()?;
     session.batch_execute(&format!("prepare first as {}", QUERIES[0].1))?;
     let (start, mut runs) = (Instant::now(), 0);
     while runs < LEAST_RUNS || start.elapsed() < TIME {
@@ -94,7 +93,7 @@ fn repeat(cluster: &Cluster, sql: &str, before_run: impl Fn()) -> Result<(u64, u
         session.batch_execute(sql)?;
         runs += 1;
     }
-    let now = kernel::process(pid as u32)?.status()?;
+    let now = kernel::process(pid)?.status()?;
     let private = |peak: Option<u64>, all: Option<u64>, own: Option<u64>| Some(peak? + own? - all?);
     private(now.vmhwm, now.vmrss, now.rssanon)
         .zip(private(now.vmpeak, now.vmsize, now.vmdata))
