@@ -9,6 +9,7 @@ extern crate alloc;
 
 mod interner;
 mod latest;
+pub mod ranges;
 mod table;
 mod word;
 

@@ -1,5 +1,4 @@
-//! The table's memory orderings, under every interleaving. Needs `RUSTFLAGS="--cfg loom"`.
-#![cfg(loom)]
+//! The table of access methods.
 
 use loom::sync::Arc;
 use loom::sync::atomic::{AtomicU32, Ordering::Relaxed};
