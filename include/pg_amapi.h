@@ -26,6 +26,28 @@
 typedef struct PgAmapiSiblings PgAmapiSiblings;
 
 /*
+ The key range of one index. The strings are in the current memory context.
+ */
+typedef struct PgAmapiKeyRange {
+  /*
+   Whether there is a range to show.
+   */
+  bool shown;
+  /*
+   Whether the index has no key but nulls.
+   */
+  bool empty;
+  /*
+   Its least key as text, or NULL if there is none or that side is open.
+   */
+  const char *least;
+  /*
+   The same for its greatest.
+   */
+  const char *greatest;
+} PgAmapiKeyRange;
+
+/*
  This process's table as a whole.
  */
 typedef struct PgAmapiTableStatus {
@@ -302,6 +324,59 @@ void pg_amapi_keep_memory_sleep(long microseconds);
  The pointer is to a sem_t.
  */
 int pg_amapi_keep_memory_sem_wait(void *semaphore);
+
+/*
+ For the patches: the executor has begun a scan that is not a parallel one. Sets its
+ xs_partition_scan, if it is a partition's and the setting is on.
+
+ # Safety
+
+ `scan` is the node's own, and has its query's snapshot.
+ */
+void pg_amapi_key_ranges_begin(ScanState *node, IndexScanDesc scan);
+
+/*
+ For the patches: returns true if the scan can find nothing, having counted its search.
+
+ # Safety
+
+ The scan has its keys and an xs_partition_scan, and is about to descend for the first time.
+ */
+bool pg_amapi_key_ranges_skip(IndexScanDesc scan);
+
+/*
+ For the patches: an entry has been put into a leaf of a btree.
+
+ # Safety
+
+ The index is open, and `key` has the entry's first column.
+ */
+void pg_amapi_key_ranges_inserted(Relation index, const ScanKeyData *key);
+
+/*
+ For the patches: recovery has done the same. It cannot read the entry, so any key may have arrived.
+ */
+void pg_amapi_key_ranges_replayed(const RelFileLocator *locator);
+
+/*
+ For the patches: a btree has been vacuumed or analyzed, so its range is worth measuring again.
+ */
+void pg_amapi_key_ranges_vacuumed(const RelFileLocator *locator);
+
+/*
+ For the patches: a file is being truncated or removed, and may come back with other contents.
+ */
+void pg_amapi_key_ranges_forget(const RelFileLocator *locator);
+
+/*
+ For the patches: the same for every file of a database.
+ */
+void pg_amapi_key_ranges_forget_database(Oid database);
+
+/*
+ The range that is remembered for an index of this database, if the current user may see it.
+ */
+struct PgAmapiKeyRange pg_amapi_key_ranges_describe(Oid index);
 
 /*
  For the patches: an Append or a MergeAppend is about to start its children. Returns NULL if lazy

@@ -58,11 +58,15 @@ unsafe extern "C" fn for_node(
     // SAFETY: The caller's promise.
     unsafe {
         NEXT_FOR_NODE.get().inspect(|next| next(node, ancestors, relationship, name, output));
-        let is_append = matches!((*node).type_, sys::T_AppendState | sys::T_MergeAppendState);
-        if !is_append || sys::GetExplainExtensionState(output, id()).is_null() {
+        if sys::GetExplainExtensionState(output, id()).is_null() {
             return;
         }
         let output = Explain::from_raw(output);
+        #[cfg(feature = "key_ranges")]
+        crate::key_ranges::explain(node, ancestors.is_null(), output);
+        if !matches!((*node).type_, sys::T_AppendState | sys::T_MergeAppendState) {
+            return;
+        }
         #[cfg(feature = "lazy_scans")]
         if crate::lazy_scans::explain(node, output) {
             return;

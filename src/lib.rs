@@ -17,6 +17,8 @@ mod fast_lookups;
 mod fast_planning;
 #[cfg(feature = "keep_memory")]
 mod keep_memory;
+#[cfg(feature = "key_ranges")]
+mod key_ranges;
 #[cfg(feature = "lazy_scans")]
 mod lazy_scans;
 #[cfg(feature = "prune_early")]
@@ -40,6 +42,8 @@ static FEATURES: &[&pg::Feature] = &[
     &fast_planning::FEATURE,
     #[cfg(feature = "prune_early")]
     &prune_early::FEATURE,
+    #[cfg(feature = "key_ranges")]
+    &key_ranges::FEATURE,
 ];
 
 /// Why the feature of this name is not active in this process, if it is not.

@@ -14,7 +14,8 @@ assertions = $$(grep -q '^\#define USE_ASSERT_CHECKING' "$$("$$PG_CONFIG" --incl
 built = "$$CARGO_TARGET_DIR/$$CARGO_BUILD_TARGET/server/libpg_amapi_module.so"
 pkglibdir = "$$DESTDIR$$("$$PG_CONFIG" --pkglibdir)"
 extensiondir = "$$DESTDIR$$("$$PG_CONFIG" --sharedir)/extension"
-data = pg_amapi.control pg_amapi--1.0.sql pg_amapi--1.0--1.1.sql pg_amapi--1.1--1.2.sql
+data = pg_amapi.control pg_amapi--1.0.sql pg_amapi--1.0--1.1.sql pg_amapi--1.1--1.2.sql \
+	pg_amapi--1.2--1.3.sql
 
 .PHONY: all package rpm install install-built uninstall check-server
 

@@ -36,9 +36,12 @@ create function start_worker(sql text) returns int as 'neighbour' language c;
 
 create function observe(plans bool, functions bool) returns text as 'observer' language c;
 create function seed_server() returns void as 'observer' language c;
+create function count_any(text) returns bigint as 'observer' language c;
+create function pause_at(text, text) returns void as 'pause' language c;
 create function set_next_oid(oid) returns void as 'observer' language c;
 create function limit_file_size(bytes bigint) returns void as 'observer' language c;
 
+create function wrap_insert(regclass) returns void as 'wrapper' language c;
 create function wrap_index(regclass, in_place bool = false) returns void as 'wrapper' language c;
 create function wrapped_scans() returns int as 'wrapper' language c;
 create function wrap_nodes(call_again bool) returns void as 'wrapper' language c;

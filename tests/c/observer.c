@@ -10,12 +10,14 @@
 #include "catalog/objectaccess.h"
 #include "common/pg_prng.h"
 #include "executor/executor.h"
+#include "executor/spi.h"
 #include "fmgr.h"
 #include "nodes/nodeFuncs.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
+#include "utils/snapmgr.h"
 
 PG_MODULE_MAGIC;
 
@@ -108,4 +110,19 @@ limit_file_size(PG_FUNCTION_ARGS)
 	if (setrlimit(RLIMIT_FSIZE, &limit) != 0)
 		elog(ERROR, "setrlimit failed: %m");
 	PG_RETURN_VOID();
+}
+
+/* How many rows a query finds with a snapshot that sees every version */
+PG_FUNCTION_INFO_V1(count_any);
+Datum
+count_any(PG_FUNCTION_ARGS)
+{
+	uint64		rows;
+
+	SPI_connect();
+	SPI_execute_snapshot(SPI_prepare(text_to_cstring(PG_GETARG_TEXT_PP(0)), 0, NULL),
+						 NULL, NULL, SnapshotAny, InvalidSnapshot, true, false, 0);
+	rows = SPI_processed;
+	SPI_finish();
+	PG_RETURN_INT64(rows);
 }

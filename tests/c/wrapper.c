@@ -74,6 +74,25 @@ wrap_index(PG_FUNCTION_ARGS)
 	PG_RETURN_VOID();
 }
 
+static bool
+refuse_entry(Relation index, Datum *values, bool *isnull, ItemPointer row, Relation table,
+			 IndexUniqueCheck check, bool unchanged, struct IndexInfo *info)
+{
+	elog(ERROR, "this index takes no entries");
+}
+
+/* Replaces only the function that fills an index */
+PG_FUNCTION_INFO_V1(wrap_insert);
+Datum
+wrap_insert(PG_FUNCTION_ARGS)
+{
+	Relation	index = index_open(PG_GETARG_OID(0), AccessShareLock);
+
+	index->rd_indam->aminsert = refuse_entry;
+	index_close(index, AccessShareLock);
+	PG_RETURN_VOID();
+}
+
 /* The scans that it has begun and not been asked to end */
 PG_FUNCTION_INFO_V1(wrapped_scans);
 Datum

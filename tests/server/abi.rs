@@ -6,15 +6,17 @@ use testbed::{project_dir, series};
 
 use crate::harness::Build;
 
-/// The structs that have more fields at their end. Only the server allocates each, and nothing has an
-/// array of one.
-const LONGER: [&str; 6] = [
-    "AppendState",
-    "IndexOnlyScanState",
-    "IndexScanState",
-    "MergeAppendState",
-    "RelationData",
-    "SMgrRelationData",
+/// The structs that have more fields at their end, and the file that allocates each. No extension does,
+/// and nothing has an array of one.
+const LONGER: [(&str, &str); 8] = [
+    ("AppendState", "executor/nodeAppend.c"),
+    ("EState", "executor/execUtils.c"),
+    ("IndexOnlyScanState", "executor/nodeIndexonlyscan.c"),
+    ("IndexScanDescData", "access/index/genam.c"),
+    ("IndexScanState", "executor/nodeIndexscan.c"),
+    ("MergeAppendState", "executor/nodeMergeAppend.c"),
+    ("RelationData", "utils/cache/relcache.c"),
+    ("SMgrRelationData", "storage/smgr/smgr.c"),
 ];
 
 /// bindgen's account of the headers that the series changes and of those that the library reads: each
@@ -37,7 +39,7 @@ fn bindings(build: Build) -> String {
 fn changes<'a>(stock: &'a str, patched: &str) -> Vec<&'a str> {
     let same: HashSet<_> = patched.split([';', '}']).collect();
     let is_kept = |piece: &str| {
-        let is_size = |name: &&str| piece.contains(&format!("\"Size of {name}\""));
+        let is_size = |(name, _): &(&str, _)| piece.contains(&format!("\"Size of {name}\""));
         // More may follow a struct's last field. Whether it may grow is told by its size.
         same.contains(piece)
             || LONGER.iter().any(is_size)
@@ -59,5 +61,17 @@ fn no_offset_constant_or_signature_has_changed() {
         ("size_of :: < PlannedStmt > () - ", "size_of :: < PlannedStmt > () - 1"),
     ] {
         assert_eq!(changes(&stock, &patched.replace(old, new)).len(), 1, "{old}");
+    }
+}
+
+/// By default, make does not know which headers an object depends on. So in a tree that was built before
+/// it was patched, a file that the series left alone would allocate the struct's old size.
+#[test]
+#[cfg_attr(feature = "test-assertions", ignore = "starts no server")]
+fn the_series_changes_each_file_that_allocates_a_longer_struct() {
+    let changed: Vec<_> =
+        series::all().unwrap().iter().flat_map(|it| it.files().unwrap()).collect();
+    for (name, file) in LONGER {
+        assert!(changed.contains(&format!("src/backend/{file}")), "{name}");
     }
 }

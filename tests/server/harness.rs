@@ -334,3 +334,30 @@ pub fn within(seconds: u64, mut condition: impl FnMut() -> bool) {
         std::thread::sleep(Duration::from_millis(20));
     }
 }
+
+/// Runs `sql` until it is at the injection point `pg-amapi-POINT`, and `meanwhile` while it waits there.
+/// Gives its answer.
+pub fn while_paused(
+    server: &Server,
+    db: &mut Session,
+    point: &str,
+    sql: &str,
+    meanwhile: impl FnOnce(),
+) -> String {
+    let (mut watcher, pid) = (server.session(), db.pid);
+    // The server looks for a point's library only in its own directory.
+    let library =
+        "../".repeat(server.prefix.components().count()) + &server.dir().to_string_lossy();
+    db.run(&format!("select pause_at('pg-amapi-{point}', '{library}/pause')"));
+    watcher.run("select pg_advisory_lock(1)");
+    std::thread::scope(|scope| {
+        let answer = scope.spawn(|| db.ask(sql));
+        // A failure must end this session, or the other would wait for good.
+        let mut watcher = watcher;
+        within(120, || answer.is_finished() || watcher.sees_waiting(pid));
+        assert!(!answer.is_finished(), "it did not get there: {}", answer.join().unwrap());
+        meanwhile();
+        drop(watcher);
+        answer.join().unwrap()
+    })
+}

@@ -11,6 +11,7 @@ mod fast_lookups;
 mod fast_planning;
 mod harness;
 mod keep_memory;
+mod key_ranges;
 mod lazy_scans;
 mod module;
 mod packaged;

@@ -4,7 +4,8 @@ use core::ffi::{CStr, c_char, c_int};
 use core::mem::transmute_copy;
 
 use pg::abi::{
-    PgAmapiAmStatus, PgAmapiCounter, PgAmapiFeature, PgAmapiMemoryStatus, PgAmapiTableStatus,
+    PgAmapiAmStatus, PgAmapiCounter, PgAmapiFeature, PgAmapiKeyRange, PgAmapiMemoryStatus,
+    PgAmapiTableStatus,
 };
 use pg::sys::{self, Oid};
 
@@ -36,6 +37,8 @@ pub struct Library {
     pub total: extern "C" fn(usize) -> PgAmapiCounter,
     pub reset_totals: extern "C" fn(),
     pub reset_time: extern "C" fn() -> i64,
+    /// Only a server with that patch has this.
+    pub key_range: Option<extern "C" fn(Oid) -> PgAmapiKeyRange>,
 }
 
 impl Library {
@@ -57,6 +60,7 @@ impl Library {
                 total: function(c"pg_amapi_total")?,
                 reset_totals: function(c"pg_amapi_reset_totals")?,
                 reset_time: function(c"pg_amapi_totals_reset_time")?,
+                key_range: function(c"pg_amapi_key_ranges_describe").ok(),
             })
         }
     }
@@ -70,8 +74,8 @@ impl Library {
 
 /// # Safety
 ///
-/// `string` is null or a static C string.
-pub unsafe fn text(string: *const c_char) -> Option<&'static CStr> {
+/// `string` is null, or a C string that lasts for `'a`.
+pub unsafe fn text<'a>(string: *const c_char) -> Option<&'a CStr> {
     // SAFETY: The caller's promise.
     (!string.is_null()).then(|| unsafe { CStr::from_ptr(string) })
 }

@@ -5,13 +5,14 @@ use pg::sys::{self, Datum};
 
 use crate::call::Value::{Bigint, Bool, Text};
 use crate::call::{Call, sql_function};
-use crate::library::{Library, Missing, OTHER_RELEASE, mismatch};
+use crate::library::{Library, Missing, OTHER_RELEASE, mismatch, text};
 
 sql_function!(pg_amapi_sql_features, features);
 sql_function!(pg_amapi_sql_stats, stats);
 sql_function!(pg_amapi_sql_status, status);
 sql_function!(pg_amapi_sql_memory, memory);
 sql_function!(pg_amapi_sql_am, am);
+sql_function!(pg_amapi_sql_key_range, key_range);
 
 fn features(call: Call) -> Datum {
     let rows = crate::features::all();
@@ -62,6 +63,16 @@ fn am(call: Call) -> Datum {
         Bigint(table.fills),
         Bigint(table.invalidations),
     ])
+}
+
+fn key_range(call: Call) -> Datum {
+    let describe = Library::find().ok().and_then(|library| library.key_range);
+    let range = describe.map(|describe| describe(call.oid(0))).filter(|range| range.shown);
+    call.rows(range.into_iter().map(|range| {
+        // SAFETY: The header promises strings in the call's memory, or null.
+        let [least, greatest] = [range.least, range.greatest].map(|key| unsafe { text(key) });
+        [Text(least), Text(greatest), Bool(Some(range.empty))]
+    }))
 }
 
 fn complain(missing: Missing) -> ! {

@@ -52,6 +52,19 @@ pub struct PgAmapiFeature {
     pub reason: *const c_char,
 }
 
+/// The key range of one index. The strings are in the current memory context.
+#[repr(C)]
+pub struct PgAmapiKeyRange {
+    /// Whether there is a range to show.
+    pub shown: bool,
+    /// Whether the index has no key but nulls.
+    pub empty: bool,
+    /// Its least key as text, or NULL if there is none or that side is open.
+    pub least: *const c_char,
+    /// The same for its greatest.
+    pub greatest: *const c_char,
+}
+
 /// One counter of this process.
 #[repr(C)]
 pub struct PgAmapiCounter {

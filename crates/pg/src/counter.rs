@@ -40,7 +40,8 @@ impl Counter {
     /// Counts up.
     #[inline]
     pub fn add(&self, amount: u64) {
-        self.set(self.get().wrapping_add(amount));
+        let place = self.place();
+        place.store(place.load(Relaxed).wrapping_add(amount), Relaxed);
     }
 
     /// For a level.

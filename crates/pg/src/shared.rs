@@ -24,7 +24,7 @@ pub struct Shared<T> {
 
 /// # Invariants
 ///
-/// `start` is null and `length` 0, or they describe the array in shared memory.
+/// `start` dangles and `length` is 0, or they describe the array in shared memory.
 struct Area {
     name: &'static CStr,
     item_size: usize,
@@ -50,7 +50,7 @@ impl<T: Atomics> Shared<T> {
             name,
             item_size: size_of::<T>(),
             wanted: length,
-            start: Local::new(ptr::null_mut()),
+            start: Local::new(ptr::dangling_mut::<T>().cast()),
             length: Local::new(0),
             next: Local::new(None),
         };
@@ -73,11 +73,8 @@ impl<T: Atomics> Shared<T> {
     /// The array, which is empty until the server has made it.
     #[inline]
     pub fn get(&self) -> &[T] {
-        match self.area.start.get() {
-            start if start.is_null() => &[],
-            // SAFETY: The invariant. The server aligns to a cache line, and zeros are valid.
-            start => unsafe { slice::from_raw_parts(start.cast(), self.area.length.get()) },
-        }
+        // SAFETY: The invariant. The server aligns to a cache line, and zeros are valid.
+        unsafe { slice::from_raw_parts(self.area.start.get().cast(), self.area.length.get()) }
     }
 }
 

@@ -5,6 +5,9 @@
 #include "shim.h"
 
 #include "utils/fmgrtab.h"
+#if PG_VERSION_NUM >= 180000
+#include "pgstat.h"
+#endif
 
 const Pg_magic_struct *
 amapi_shim_magic(void)
@@ -73,6 +76,39 @@ TableScanDesc
 amapi_shim_begin_bitmap_scan(Relation table, Snapshot snapshot)
 {
 	return table_beginscan_bm(table, snapshot, 0, NULL);
+}
+
+Size
+amapi_shim_array_offset(ArrayType *array)
+{
+	return ARR_DATA_OFFSET(array);
+}
+
+BTPageOpaque
+amapi_shim_btree_opaque(Buffer buffer)
+{
+	return BTPageGetOpaque(BufferGetPage(buffer));
+}
+
+OffsetNumber
+amapi_shim_last_offset(Buffer buffer)
+{
+	return PageGetMaxOffsetNumber(BufferGetPage(buffer));
+}
+
+Datum
+amapi_shim_first_key(Relation index, Buffer buffer, OffsetNumber offset, bool *isnull)
+{
+	Page		page = BufferGetPage(buffer);
+	IndexTuple	entry = (IndexTuple) PageGetItem(page, PageGetItemId(page, offset));
+
+	return index_getattr(entry, 1, RelationGetDescr(index), isnull);
+}
+
+void
+amapi_shim_count_search(Relation index)
+{
+	pgstat_count_index_scan(index);
 }
 
 bool

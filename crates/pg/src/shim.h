@@ -53,6 +53,11 @@
 #include "access/transam.h"
 #include "access/tupdesc.h"
 #include "catalog/index.h"
+#include "catalog/pg_class.h"
+#include "catalog/pg_class_d.h"
+#include "catalog/pg_index.h"
+#include "catalog/pg_index_d.h"
+#include "catalog/pg_opfamily_d.h"
 #include "catalog/pg_proc_d.h"
 #include "catalog/pg_statistic.h"
 #include "catalog/pg_statistic_d.h"
@@ -80,6 +85,7 @@
 #include "storage/lmgr.h"
 #include "storage/lock.h"
 #include "storage/lockdefs.h"
+#include "storage/procnumber.h"
 #include "storage/smgr.h"
 #include "utils/array.h"
 #include "utils/datum.h"
@@ -91,6 +97,7 @@
 #include "utils/portal.h"
 #include "utils/rel.h"
 #include "utils/relcache.h"
+#include "utils/rls.h"
 #include "utils/snapmgr.h"
 #include "utils/typcache.h"
 
@@ -104,6 +111,11 @@ static const bool AMAPI_SHIM_INJECTION_POINTS = false;
 extern Size amapi_shim_varsize(const void *value);
 extern SMgrRelation amapi_shim_storage(Relation relation);
 extern TableScanDesc amapi_shim_begin_bitmap_scan(Relation table, Snapshot snapshot);
+extern Size amapi_shim_array_offset(ArrayType *array);
+extern BTPageOpaque amapi_shim_btree_opaque(Buffer buffer);
+extern OffsetNumber amapi_shim_last_offset(Buffer buffer);
+extern Datum amapi_shim_first_key(Relation index, Buffer buffer, OffsetNumber offset, bool *isnull);
+extern void amapi_shim_count_search(Relation index);
 extern bool amapi_shim_is_built_in(Oid function);
 extern void amapi_shim_attempt(void (*function) (void *), void *argument);
 #endif

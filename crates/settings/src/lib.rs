@@ -42,6 +42,7 @@ pub static FEATURES: &[Declared] = &[
         settings: &[&PRUNE_EARLY, &LEAST_PARTITIONS],
         absence: NO_PATCH,
     },
+    Declared { name: c"key_ranges", settings: &[&KEY_RANGES], absence: NO_PATCH },
 ];
 
 /// Hands the settings of the feature `name` to the server, which stores their configured values.
@@ -143,3 +144,11 @@ pub static LEAST_PARTITIONS: Integer = Integer::new(
     1..=1000,
     40,
 );
+
+pub static KEY_RANGES: Switch = Switch::new(About {
+    name: c"pg_amapi.key_ranges",
+    short: c"Skips the search of a partition's index whose least and greatest keys rule it out.",
+    long: c"Writers keep the ranges that other sessions have measured up to date, even with off.",
+    context: sys::PGC_USERSET,
+    flags: 0,
+});

@@ -25,6 +25,10 @@ impl IndexNode {
                 sys::ExecReScan(state);
             }
             pg::check_for_interrupts();
+            #[cfg(feature = "key_ranges")]
+            if self.is_out_of_range() {
+                return false;
+            }
             let (mut scan, mut adopted) = (self.scan().replace(null_mut()), false);
             if scan.is_null() {
                 scan = spare.take_for(self, is_btree);
@@ -43,10 +47,28 @@ impl IndexNode {
                 sys::RelationIncrementReferenceCount(*self.index());
             }
             (*self.scan(), *self.entry_pending()) = (scan, found);
+            // The server's code may run its rescans from here on.
+            #[cfg(feature = "key_ranges")]
+            if found {
+                crate::key_ranges::pg_amapi_key_ranges_begin(self.node, scan);
+            }
             if !found && ends {
                 self.end(spare, is_btree);
             }
             found
+        }
+    }
+
+    /// # Safety
+    ///
+    /// The node is being called, and has computed its keys.
+    #[cfg(feature = "key_ranges")]
+    #[inline]
+    unsafe fn is_out_of_range(self) -> bool {
+        // SAFETY: The caller's promise.
+        unsafe {
+            let keys = (*self.keys(), *self.key_count());
+            crate::key_ranges::skips_unbegun(self.node, *self.index(), keys, self.instrument())
         }
     }
 

@@ -210,7 +210,10 @@ fn a_shared_memory_hook_that_calls_nobody_gives_a_reason_and_no_stale_size() {
             let hindered = db
                 .ask(&format!("select feature from pg_amapi_features where reason = $${reason}$$"));
             if !cfg!(feature = "test-valgrind") {
-                assert_eq!(hindered, server.pick("keep_memory", "keep_memory\nremember_sizes"));
+                assert_eq!(
+                    hindered,
+                    server.pick("keep_memory", "keep_memory\nremember_sizes\nkey_ranges")
+                );
             }
             let plan = db.ask("explain table t");
             other.run("insert into t select generate_series(1, 10000)");

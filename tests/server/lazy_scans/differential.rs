@@ -17,8 +17,9 @@ const LOCKS: &str = "
     select relation::regclass::text, locktype, page, tuple, mode from pg_locks
     where pid = pg_backend_pid() and relation::regclass::text ~ '^t([0-9]|$)' order by 1, 2, 3, 4, 5";
 
-/// All that can be seen of one case. The first two are its answer and its plan.
-fn observe([db, other]: &mut [Session; 2], case: &Case) -> [String; 6] {
+/// All that can be seen of one case. The first two are its answer and its plan. Key ranges change the
+/// counts of buffers, and nothing else.
+fn observe([db, other]: &mut [Session; 2], case: &Case, has_ranges: bool) -> [String; 6] {
     // A flush would move the counts at a moment of its own choosing.
     db.run("deallocate all; select pg_stat_force_next_flush()");
     db.run(&format!("{} savepoint s", case.begin));
@@ -32,7 +33,9 @@ fn observe([db, other]: &mut [Session; 2], case: &Case) -> [String; 6] {
         locks = db.ask(&format!("rollback to s; {LOCKS}"));
     }
     db.run("rollback to s; reset role");
-    let (audit, counts) = (db.ask("select observe(false, false)"), db.ask(COUNTS));
+    let counts =
+        if has_ranges { COUNTS.replace("blocks_fetched", "numscans") } else { COUNTS.into() };
+    let (audit, counts) = (db.ask("select observe(false, false)"), db.ask(&counts));
     db.run("rollback; deallocate all");
     if !case.meanwhile.is_empty() {
         other.run(UNLOCKED);
@@ -50,7 +53,8 @@ fn observe([db, other]: &mut [Session; 2], case: &Case) -> [String; 6] {
         rows.sort();
         return [rows.join("\n"), plan, locks, audit, String::new(), String::new()];
     }
-    [answer, plan, locks, audit, counts, explain(db, case, "analyze, timing off, summary off")]
+    let options = format!("analyze, timing off, summary off, buffers {}", !has_ranges);
+    [answer, plan, locks, audit, counts, explain(db, case, &options)]
 }
 
 fn is_about_data(answer: &str) -> bool {
@@ -122,12 +126,15 @@ fn compare(setting: &str, schemas: usize, statements: usize) -> String {
     let mut sessions = servers.each_ref().map(|server| [server.session(), server.session()]);
     sessions.iter_mut().for_each(|[_, other]| other.run(UNLOCKED));
     let (mut errors, mut seen, mut with_rows) = (BTreeSet::new(), String::new(), 0);
-    for _ in 0..schemas {
+    for has_ranges in (0..schemas).map(|round| round % 2 == 1) {
         let schema = schema(random);
+        sessions
+            .iter_mut()
+            .for_each(|[db, _]| db.run(&format!("set pg_amapi.key_ranges = {has_ranges}")));
         sessions.iter_mut().for_each(|[db, _]| schema.sql.iter().for_each(|sql| db.run(sql)));
         for _ in 0..statements {
             let case = generate::case(random, &schema);
-            let [stock, patched] = sessions.each_mut().map(|both| observe(both, &case));
+            let [stock, patched] = sessions.each_mut().map(|both| observe(both, &case, has_ranges));
             let plan = &stock[1];
             for (stock, patched) in stock.iter().zip(&patched) {
                 let lines = stock.lines().zip(patched.lines());
@@ -157,6 +164,7 @@ fn compare(setting: &str, schemas: usize, statements: usize) -> String {
         "lazy_scans.ended_early",
         "remember_sizes.hits",
         "fast_lookups.relation_hits",
+        "key_ranges.searched",
     ] {
         assert!(db.counter(counter) > total as u64 / 4, "{counter}");
     }

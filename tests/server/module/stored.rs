@@ -21,7 +21,8 @@ fn assert_it_updates(db: &mut Session) {
     db.run("alter extension pg_amapi update");
     assert_old_views_work(db);
     db.expect("select active from s.pg_amapi_features where feature = 'share_routines'", "t");
-    db.expect("select extversion from pg_extension where extname = 'pg_amapi'", "1.2");
+    db.expect("select extversion from pg_extension where extname = 'pg_amapi'", "1.3");
+    db.expect("select count(*) from s.pg_amapi_key_ranges", "0");
     db.expect("select stats_reset < now() from s.pg_amapi_totals_info", "t");
 }
 
@@ -32,6 +33,7 @@ fn assert_documented_names_exist(db: &mut Session) {
         ("lazy_scans", "deferred built ended_early"),
         ("remember_sizes", "hits misses"),
         ("fast_lookups", "relation_hits relation_misses lock_tables"),
+        ("key_ranges", "skipped searched measured no_room"),
     ] {
         db.expect(
             &format!("select count(*) from pg_settings where name = 'pg_amapi.{feature}'"),
@@ -65,7 +67,7 @@ fn every_released_setting_and_counter_exists() {
 
 #[test]
 fn each_released_sql_version_works_before_and_after_the_update() {
-    for version in ["1.0", "1.1", "1.2"] {
+    for version in ["1.0", "1.1", "1.2", "1.3"] {
         let server = Build::Patched.start();
         create_old_extension(&mut server.session(), version);
         assert_it_updates(&mut server.session());

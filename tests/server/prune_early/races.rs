@@ -4,7 +4,7 @@
 use std::thread::scope;
 
 use super::{TODAY, ZONES, start};
-use crate::harness::{Build, Server, Session, within};
+use crate::harness::{Build, Server, Session, while_paused, within};
 
 const WINDOWS: [&str; 4] =
     ["pruned-while-planning", "before-pruning", "before-locking", "after-locking"];
@@ -30,7 +30,6 @@ const CHANGES: [(&str, &str, bool); 12] = [
 ];
 
 const SETUP: &str = "
-    create function pause_at(text, text) returns void as 'pause' language c;
     create index own on t30 (at);
     create procedure attach() language plpgsql as $$ begin
         execute format('alter table t attach partition t30 for values from (%L) to (%L)', current_date, current_date + 1);
@@ -51,25 +50,16 @@ fn race(
     change: &str,
 ) -> (String, bool) {
     let (watcher, other) = (&mut server.session(), &mut server.session());
-    let pids = [db.pid, other.pid];
+    let (pid, mut has_ended) = (other.pid, false);
     println!("{window}: {sql}: {change}");
-    // The server looks for a point's library only in its own directory.
-    let to_root = "../".repeat(server.prefix.components().count());
-    db.run(&format!(
-        "select pause_at('pg-amapi-{window}', '{to_root}{}/pause')",
-        server.dir().display()
-    ));
-    watcher.run("select pg_advisory_lock(1)");
-    scope(|scope| {
-        let answer = scope.spawn(|| db.ask(sql));
-        within(60, || answer.is_finished() || watcher.sees_waiting(pids[0]));
-        assert!(!answer.is_finished(), "it did not get there: {}", answer.join().unwrap());
-        let change = scope.spawn(|| other.run(change));
-        within(60, || change.is_finished() || watcher.sees_waiting(pids[1]));
-        let has_ended = change.is_finished();
-        watcher.run("select pg_advisory_unlock(1)");
-        (answer.join().unwrap(), has_ended)
-    })
+    let answer = scope(|scope| {
+        while_paused(server, db, window, sql, || {
+            let change = scope.spawn(|| other.run(change));
+            within(60, || change.is_finished() || watcher.sees_waiting(pid));
+            has_ended = change.is_finished();
+        })
+    });
+    (answer, has_ended)
 }
 
 /// A new session in which the result reaches that window.

@@ -33,6 +33,7 @@ const CONFORMANCE: &[&str] =
 const FAST_PATHS: &[&str] = &[
     "fast_lookups::",
     "fast_planning::",
+    "key_ranges::",
     "lazy_scans::",
     "prune_early::",
     "remember_sizes::",
@@ -144,7 +145,13 @@ impl Suite<'_> {
             Part::Scans => {
                 let mut tests = self.watched_tests(&checked()?, "test-assertions")?;
                 tests
-                    .args(["lazy_scans::", "fast_planning::", "prune_early::", "second_thread"])
+                    .args([
+                        "lazy_scans::",
+                        "key_ranges::",
+                        "fast_planning::",
+                        "prune_early::",
+                        "second_thread",
+                    ])
                     .run_tests()
             }
             Part::Long => {

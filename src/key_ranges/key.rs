@@ -1,0 +1,58 @@
+//! A *key* is a value of a supported type as 64 bits that keep its order.
+
+use pg::sys::{self, Oid};
+
+const SIGN: u64 = 1 << 63;
+
+/// How many bytes a value has, if its type is supported.
+#[inline]
+pub fn width(type_: Oid) -> Option<usize> {
+    match type_ {
+        sys::INT2OID => Some(2),
+        sys::INT4OID | sys::DATEOID => Some(4),
+        sys::INT8OID | sys::TIMESTAMPOID | sys::TIMESTAMPTZOID => Some(8),
+        sys::UUIDOID => Some(16),
+        _ => None,
+    }
+}
+
+/// The key of a value that has so many bytes. That of a uuid is its first eight, so uuids that differ
+/// may have the same key.
+#[inline]
+pub fn from_bytes(value: &[u8]) -> u64 {
+    fn first<const N: usize>(value: &[u8]) -> [u8; N] {
+        *value.first_chunk().expect("a value has its type's width")
+    }
+    match value.len() {
+        2 => from_integer(i16::from_ne_bytes(first(value)).into()),
+        4 => from_integer(i32::from_ne_bytes(first(value)).into()),
+        8 => from_integer(i64::from_ne_bytes(first(value))),
+        _ => u64::from_be_bytes(first(value)),
+    }
+}
+
+/// Whether a btree's operator family is one of the server's own that order these types as their keys are.
+#[inline]
+pub fn is_built_in(family: Oid) -> bool {
+    // `pg_opfamily.dat` gives these no names. An OID that a release has assigned never changes.
+    const DATETIME_OPS: Oid = 434;
+    const UUID_OPS: Oid = 2968;
+    matches!(family, sys::INTEGER_BTREE_FAM_OID | DATETIME_OPS | UUID_OPS)
+}
+
+/// Whether the keys of two types can be compared. Dates and timestamps differ in their unit or zone.
+#[inline]
+pub fn are_comparable(one: Oid, other: Oid) -> bool {
+    let is_integer = |type_| matches!(type_, sys::INT2OID | sys::INT4OID | sys::INT8OID);
+    one == other || (is_integer(one) && is_integer(other))
+}
+
+/// The key of an integer, a date or a timestamp. It does not depend on the integer's width.
+#[inline]
+pub fn from_integer(value: i64) -> u64 {
+    value as u64 ^ SIGN
+}
+
+pub fn to_integer(key: u64) -> i64 {
+    (key ^ SIGN) as i64
+}

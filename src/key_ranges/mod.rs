@@ -1,0 +1,63 @@
+//! The server remembers the least and the greatest first key of each partition's btree, and does not
+//! search one whose range cannot have a scan's keys.
+//!
+//! The crate `pg_amapi_table` has the ranges, and what keeps them wide enough. `key.rs` puts values
+//! in order, `measure.rs` reads an index's two ends, and `verdict.rs` compares a scan's keys with a range.
+
+#![deny(unsafe_code)]
+
+mod counters;
+#[allow(unsafe_code)]
+mod exports;
+mod key;
+mod measure;
+#[allow(unsafe_code)]
+mod server;
+mod verdict;
+
+use counters::{MEASURED, NO_ROOM, SEARCHED, SKIPPED};
+pub use exports::explain;
+#[cfg(feature = "lazy_scans")]
+pub use exports::{pg_amapi_key_ranges_begin, skips_unbegun};
+use pg::Feature;
+use pg_amapi_table::ranges::{NoRoom, Range};
+use server::{Entry, Search, ranges};
+use settings::KEY_RANGES;
+
+pub static FEATURE: Feature = Feature {
+    name: c"key_ranges",
+    counters: counters::ALL,
+    start: server::reserve,
+    obstacle: || KEY_RANGES.obstacle().or_else(pg::shared::obstacle),
+};
+
+/// Says whether the search can find nothing, and if so counts it as though it had been made.
+///
+/// Its snapshot was taken before this, so the writer of every row that it can see has widened the range.
+#[inline(always)]
+fn skips(search: Search) -> bool {
+    let range = || ranges()?.ask(search.file()).or_else(|| learn(search));
+    let Some(is_skipped) = verdict::skip_if_outside(search, range) else { return false };
+    let counter = if is_skipped { &SKIPPED } else { &SEARCHED };
+    counter.add(1);
+    is_skipped
+}
+
+/// Measures the index, if it is one that can have a range.
+#[cold]
+fn learn(search: Search) -> Option<Range> {
+    let index = search.skippable()?.index();
+    let measure = || {
+        MEASURED.add(1);
+        measure::range(index)
+    };
+    ranges()?.measure(search.file(), measure).inspect_err(|NoRoom| NO_ROOM.add(1)).ok()
+}
+
+#[inline]
+fn inserted(entry: Entry) {
+    if let Some(ranges) = ranges() {
+        pg::injection_point(c"pg-amapi-entry-inserted");
+        ranges.inserted(entry.file(), || entry.key());
+    }
+}

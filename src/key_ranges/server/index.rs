@@ -1,0 +1,118 @@
+//! A btree that can have a range, and the new entries of any btree.
+
+use core::slice;
+
+use pg::relation::Relation;
+use pg::sys::{self, Datum, Oid};
+use pg_amapi_table::ranges::File;
+
+use crate::key_ranges::key;
+
+/// An index that can have a range.
+///
+/// # Invariants
+///
+/// The built-in btree's own functions fill it and scan it, and its first column's type is supported.
+#[derive(Clone, Copy)]
+pub struct Index<'a>(Relation<'a>);
+
+impl<'a> Index<'a> {
+    #[inline]
+    pub fn of(relation: Relation<'a>) -> Option<Self> {
+        if !relation.is_btree() {
+            return None;
+        }
+        // SAFETY: The relation's invariant. It is an index, and so has a first column.
+        let (am, type_, family, backend) = unsafe {
+            let index = &*relation.as_ptr();
+            (&*index.rd_indam, *index.rd_opcintype, *index.rd_opfamily, index.rd_backend)
+        };
+        let can_have_range = key::is_built_in(family)
+            && key::width(type_).is_some()
+            // A temporary index's file may have the number of another's.
+            && backend == sys::INVALID_PROC_NUMBER
+            && am.aminsert.is_some_and(|it| it as *const () == sys::btinsert as *const ())
+            && am.amgetbitmap.is_some_and(|it| it as *const () == sys::btgetbitmap as *const ());
+        can_have_range.then_some(Self(relation))
+    }
+
+    #[inline]
+    pub(super) fn as_ptr(self) -> sys::Relation {
+        self.0.as_ptr()
+    }
+
+    /// That of its first column.
+    #[inline]
+    pub fn key_type(self) -> Oid {
+        // SAFETY: The invariant.
+        unsafe { *(*self.as_ptr()).rd_opcintype }
+    }
+
+    /// The first column's `INDOPTION_*` bits.
+    pub(super) fn options(self) -> u32 {
+        // SAFETY: The invariant.
+        unsafe { *(*self.as_ptr()).rd_indoption as u32 }
+    }
+
+    pub fn is_descending(self) -> bool {
+        self.options() & sys::INDOPTION_DESC != 0
+    }
+
+    /// As far as the relcache knows. It may be behind.
+    pub fn has_several_leaves(self) -> bool {
+        // SAFETY: The invariant.
+        unsafe { sys::_bt_getrootheight(self.as_ptr()) > 0 }
+    }
+}
+
+/// The key of a value, if its type is supported.
+///
+/// # Safety
+///
+/// `value` is of that type, and is not null.
+#[inline]
+pub(super) unsafe fn key_of(type_: Oid, value: Datum) -> Option<u64> {
+    Some(match key::width(type_)? {
+        2 => key::from_integer((value as i16).into()),
+        4 => key::from_integer((value as i32).into()),
+        8 => key::from_integer(value as i64),
+        // SAFETY: The caller's promise. A wider value is passed by reference.
+        _ => key::from_bytes(unsafe { slice::from_raw_parts(value as *const u8, 16) }),
+    })
+}
+
+/// An entry that has been put into a btree.
+///
+/// # Invariants
+///
+/// `first` has the value of the first column of `index`.
+#[derive(Clone, Copy)]
+pub struct Entry<'a> {
+    index: Relation<'a>,
+    first: &'a sys::ScanKeyData,
+}
+
+impl<'a> Entry<'a> {
+    /// # Safety
+    ///
+    /// The invariant holds.
+    #[inline]
+    pub unsafe fn new(index: Relation<'a>, first: &'a sys::ScanKeyData) -> Self {
+        Self { index, first }
+    }
+
+    #[inline]
+    pub fn file(self) -> File {
+        super::file(&self.index.locator())
+    }
+
+    /// Its first key, unless that is null or its type is not supported.
+    #[inline]
+    pub fn key(self) -> Option<u64> {
+        if self.first.sk_flags as u32 & sys::SK_ISNULL != 0 {
+            return None;
+        }
+        // SAFETY: The invariant.
+        unsafe { key_of(*(*self.index.as_ptr()).rd_opcintype, self.first.sk_argument) }
+    }
+}

@@ -1,0 +1,72 @@
+//! The conditions of a search.
+
+use core::slice;
+
+use pg::sys::{self, Oid};
+
+use super::index::key_of;
+use crate::key_ranges::key;
+
+/// One condition of a search.
+///
+/// # Invariants
+///
+/// Its argument is what its flags say, and is of its subtype.
+#[repr(transparent)]
+pub struct ScanKey(sys::ScanKeyData);
+
+impl ScanKey {
+    /// From 1. A search has its keys in this order.
+    #[inline]
+    pub fn column(&self) -> i16 {
+        self.0.sk_attno
+    }
+
+    #[inline]
+    pub fn strategy(&self) -> u32 {
+        self.0.sk_strategy.into()
+    }
+
+    /// That of what the column is compared with.
+    #[inline]
+    pub fn operand_type(&self) -> Oid {
+        self.0.sk_subtype
+    }
+
+    /// Whether it compares with one value that is not null, and the btree has not rewritten it.
+    #[inline]
+    pub fn is_plain(&self) -> bool {
+        self.0.sk_flags == 0
+    }
+
+    /// The key of that one value, if its type is supported.
+    #[inline]
+    pub fn value(&self) -> Option<u64> {
+        if !self.is_plain() {
+            return None;
+        }
+        // SAFETY: The invariant.
+        unsafe { key_of(self.operand_type(), self.0.sk_argument) }
+    }
+
+    /// Whether it has an array of a supported type with elements other than nulls, all of whose keys pass.
+    pub fn all_elements(&self, passes: impl FnMut(u64) -> bool) -> bool {
+        let has_array = self.0.sk_flags as u32 == sys::SK_SEARCHARRAY;
+        let Some(width) = key::width(self.operand_type()).filter(|_| has_array) else {
+            return false;
+        };
+        let given = self.0.sk_argument as *mut sys::varlena;
+        // SAFETY: The invariant. Elements of these types have no padding, and a null takes no room.
+        unsafe {
+            let array = sys::pg_detoast_datum(given);
+            let start = sys::amapi_shim_array_offset(array.cast());
+            let bytes = slice::from_raw_parts(array.cast(), sys::amapi_shim_varsize(array.cast()));
+            let mut keys = bytes[start..].chunks_exact(width).map(key::from_bytes);
+            let all_pass = keys.len() > 0 && keys.all(passes);
+            if array != given {
+                sys::pfree(array.cast());
+            }
+            all_pass
+        }
+    }
+}

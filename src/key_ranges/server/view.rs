@@ -1,0 +1,92 @@
+//! A range as the view `pg_amapi_key_ranges` shows it. This locks no table and no index.
+
+use core::ffi::{c_char, c_int};
+use core::ptr::null;
+
+use pg::abi::PgAmapiKeyRange;
+use pg::sys::{self, Datum, Oid};
+use pg::syscache::read_row;
+use pg_amapi_table::ranges::{File, Range};
+
+use crate::key_ranges::key::to_integer;
+
+/// The index's range, if it has one and the current user may see it.
+pub fn describe(index: Oid) -> Option<PgAmapiKeyRange> {
+    let range = super::ranges()?.get(file_of(index)?)?;
+    if !may_see(index)? {
+        return None;
+    }
+    // SAFETY: The index has a first column. If it has been dropped since, the class is invalid.
+    let type_ = unsafe {
+        let class = Some(sys::get_index_column_opclass(index, 1)).filter(|&class| class != 0)?;
+        sys::get_opclass_input_type(class)
+    };
+    let bound = |key, open, filler| match key == open || range.is_empty() {
+        true => null(),
+        false => print(type_, key, filler),
+    };
+    Some(PgAmapiKeyRange {
+        shown: true,
+        empty: range.is_empty(),
+        least: bound(range.least, Range::ALL.least, 0),
+        greatest: bound(range.greatest, Range::ALL.greatest, u64::MAX),
+    })
+}
+
+/// As `RelationInitPhysicalAddr` has it, for an index that is not temporary.
+fn file_of(index: Oid) -> Option<File> {
+    // SAFETY: The cache and the struct go together, and there is one thread.
+    unsafe {
+        let (kind, persistence, space, number) =
+            read_row(sys::RELOID, index, |row: &sys::FormData_pg_class| {
+                (row.relkind as u8, row.relpersistence as u8, row.reltablespace, row.relfilenode)
+            })?;
+        let space = if space == 0 { sys::MyDatabaseTableSpace } else { space };
+        (kind == sys::RELKIND_INDEX && persistence != sys::RELPERSISTENCE_TEMP).then_some(File {
+            space,
+            database: sys::MyDatabaseId,
+            number,
+        })
+    }
+}
+
+/// The rule of `pg_stats`. An expression or a predicate tells of other columns, so the privilege must
+/// then be on the index itself, which only its owner and those who may read everything have.
+fn may_see(index: Oid) -> Option<bool> {
+    const SELECT: sys::AclMode = sys::ACL_SELECT as sys::AclMode;
+    // SAFETY: The row is one of pg_index, and stays pinned until released. The checks take any OID.
+    unsafe {
+        let tuple = sys::SearchSysCache1(sys::INDEXRELID as c_int, index as Datum);
+        if tuple.is_null() {
+            return None;
+        }
+        let row = sys::amapi_shim_getstruct(tuple).cast::<sys::FormData_pg_index>();
+        let (table, column) = ((*row).indrelid, *(&raw const (*row).indkey.values).cast::<i16>());
+        let predicate = sys::Anum_pg_index_indpred as c_int;
+        let is_plain = column != 0 && sys::heap_attisnull(tuple, predicate, core::ptr::null_mut());
+        sys::ReleaseSysCache(tuple);
+
+        let (user, mut is_missing) = (sys::GetUserId(), false);
+        let whole = if is_plain { table } else { index };
+        let may_read = sys::pg_class_aclcheck_ext(whole, user, SELECT, &mut is_missing)
+            == sys::ACLCHECK_OK
+            || (is_plain
+                && sys::pg_attribute_aclcheck_ext(table, column, user, SELECT, &mut is_missing)
+                    == sys::ACLCHECK_OK);
+        Some(may_read && sys::check_enable_rls(table, 0, true) != sys::RLS_ENABLED as c_int)
+    }
+}
+
+/// A uuid has `filler` for the half that its key lacks.
+fn print(type_: Oid, key: u64, filler: u64) -> *const c_char {
+    let uuid = [key.to_be_bytes(), filler.to_be_bytes()];
+    let (function, value) = match type_ {
+        sys::UUIDOID => (sys::F_UUID_OUT, uuid.as_ptr() as Datum),
+        sys::DATEOID => (sys::F_DATE_OUT, to_integer(key) as Datum),
+        sys::TIMESTAMPOID => (sys::F_TIMESTAMP_OUT, to_integer(key) as Datum),
+        sys::TIMESTAMPTZOID => (sys::F_TIMESTAMPTZ_OUT, to_integer(key) as Datum),
+        _ => (sys::F_INT8OUT, to_integer(key) as Datum),
+    };
+    // SAFETY: The value is of the function's type.
+    unsafe { sys::OidOutputFunctionCall(function, value) }
+}
