@@ -7,8 +7,9 @@ use clap::ValueEnum;
 use testbed::build::{Builder, Recipe};
 use testbed::cache::Cache;
 use testbed::packages;
+use testbed::series::Selection;
 
-use crate::costs::{elsewhere, keeping, lookups, memory, peaks, pruning, scans, workloads};
+use crate::costs::{elsewhere, keeping, lookups, memory, peaks, pruning, ranges, scans, workloads};
 use crate::report;
 use crate::results::Results;
 
@@ -42,6 +43,8 @@ enum Part {
     Workloads,
     /// Instructions of a query that is pruned early, at 100 and 1,000 partitions
     Pruning,
+    /// Instructions of writers, and of lookups that key ranges cannot skip
+    Ranges,
 }
 
 /// Takes the measurements, prints them and writes the report.
@@ -52,7 +55,7 @@ pub fn costs_command(cache: &Cache, recipe: &Recipe, options: &CostsOptions) -> 
     drop(builder);
     let mut results = Results::empty();
     for part in if options.only.is_empty() { Part::value_variants() } else { &options.only } {
-        if matches!(part, Part::Elsewhere | Part::Scans | Part::Workloads | Part::Pruning) {
+        if !matches!(part, Part::Lookups | Part::Memory | Part::Keeping | Part::Peaks) {
             packages::require(cache, &["valgrind"])?;
         }
         let costs = &mut results.costs;
@@ -65,6 +68,11 @@ pub fn costs_command(cache: &Cache, recipe: &Recipe, options: &CostsOptions) -> 
             Part::Scans => costs.scans = scans::measure(&stock, &patched)?,
             Part::Workloads => costs.workloads = workloads::measure(&stock, &patched)?,
             Part::Pruning => costs.pruning = pruning::measure(&patched)?,
+            Part::Ranges => {
+                let selection = Selection { first: None, without: vec!["key_ranges".into()] };
+                let without = Builder::new(cache, recipe)?.with_patches(&selection)?;
+                costs.ranges = ranges::measure(&without, &patched)?;
+            }
         }
         report::write(&results, &out)?;
     }

@@ -19,7 +19,7 @@ pub const REFERENCE_QUERY: &str = "select count(*) from pgbench_accounts where b
 pub const WARM_UP: u32 = 8;
 
 /// The standing suite: directories of `benches/workloads`, and how each is run.
-const SUITE: [(&str, &[Mode]); 17] = [
+const SUITE: [(&str, &[Mode]); 19] = [
     ("by-id", &Mode::ALL),
     ("latest", &Mode::ALL),
     ("every-partition", &Mode::ALL),
@@ -34,6 +34,8 @@ const SUITE: [(&str, &[Mode]); 17] = [
     (AUDITED, &[Mode::Prepared]),
     ("small-partitions", &[Mode::Prepared]),
     ("bitmap-lookup", &[Mode::Prepared]),
+    ("uuid-lookup", &[Mode::Prepared]),
+    ("lateral-status", &[Mode::Prepared]),
     ("recent", &[Mode::Simple, Mode::Extended, Mode::Prepared]),
     (FORCED, &[Mode::Prepared]),
     ("few-partitions", &[Mode::Simple]),

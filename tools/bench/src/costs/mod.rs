@@ -8,5 +8,6 @@ pub(crate) mod lookups;
 pub(crate) mod memory;
 pub mod peaks;
 pub(crate) mod pruning;
+pub(crate) mod ranges;
 pub(crate) mod scans;
 pub(crate) mod workloads;

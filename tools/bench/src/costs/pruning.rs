@@ -41,10 +41,7 @@ pub fn measure(patched: &Path) -> Result<Vec<Growth>> {
         workloads::load(&Workload::Today { partitions }, &mut contenders)?;
         let cluster = &contenders[0].cluster;
         for (row, ((_, sql), mode)) in rows.iter_mut().zip(&cases) {
-            row.instructions.push(workloads::count(cluster, *mode, |ending| {
-                cluster.write("script.sql", format!("{sql}{ending}"))?;
-                Ok(vec!["--file=script.sql".into()])
-            })?);
+            row.instructions.push(workloads::count_one(cluster, *mode, sql)?);
         }
     }
     Ok(rows)

@@ -81,14 +81,24 @@ pub fn load(workload: &Workload, contenders: &mut [Contender]) -> Result<()> {
     Ok(())
 }
 
+/// The instructions of one statement, once warm.
+pub fn count_one(cluster: &Cluster, mode: Mode, sql: &str) -> Result<u64> {
+    count(cluster, mode, |ending| {
+        cluster.write("script.sql", format!("{sql}{ending}"))?;
+        Ok(vec!["--file=script.sql".into()])
+    })
+}
+
 /// The instructions of one warm transaction. `scripts` gives pgbench's arguments for scripts with an ending.
-pub fn count(
+fn count(
     cluster: &Cluster,
     mode: Mode,
     scripts: impl Fn(&str) -> Result<Vec<String>>,
 ) -> Result<u64> {
+    // A backend sends its statistics at most once a second, so having it do so now keeps that out of a short count.
     let ending = format!(
-        "\n;\n\\set done :done + 1\n\\if :done = {0} or :done = {0} + {RUNS}\n{MARK};\n\\endif\n",
+        "\n;\n\\set done :done + 1\n\\if :done = {0} - 1\nselect pg_stat_force_next_flush();\n\
+         \\elif :done = {0} or :done = {0} + {RUNS}\n{MARK};\n\\endif\n",
         workload::WARM_UP
     );
     let mut pgbench = Meter { cluster, tools: &cluster.prefix }.command();
