@@ -24,6 +24,10 @@ impl<'a> Index<'a> {
         }
         // SAFETY: The relation's invariant. It is an index, and so has a first column.
         let (am, type_, family, backend) = unsafe {
+            // It lacks entries then. Beginning a scan raises an error for that, but a lazy scan asks sooner.
+            if sys::ReindexIsProcessingIndex((*relation.as_ptr()).rd_id) {
+                return None;
+            }
             let index = &*relation.as_ptr();
             (&*index.rd_indam, *index.rd_opcintype, *index.rd_opfamily, index.rd_backend)
         };
