@@ -1,7 +1,8 @@
 //! Under a limit on memory, a statement that succeeds on stock succeeds here.
 
-use super::{KEEP, SMALL, at_once, heat, servers};
-use crate::harness::{Server, Session, within};
+use super::clock::Clock;
+use super::{KEEP, LARGE, SMALL, at_once, servers};
+use crate::harness::{Server, Session};
 
 /// The first grows one block, the second has small ones and then a large one, and the third only small ones.
 const STATEMENTS: [&str; 3] = [
@@ -50,22 +51,20 @@ fn what_succeeds_on_stock_under_any_limit_succeeds() {
 #[test]
 #[cfg_attr(feature = "test-assertions", ignore = "measures glibc's heap")]
 fn a_far_limit_allows_a_share_and_a_near_one_nothing() {
-    at_once(&servers(|_| {})[1..], |server| {
+    let clock = Clock::new();
+    for server in &servers(|it| clock.give_to(it))[1..] {
         let db = &mut server.session();
         db.run("create extension pg_amapi");
         limit(db, "data", 1500);
-        heat(server, db, SMALL);
-        (0..20).for_each(|_| db.run("select scatter(40000)"));
+        clock.repeat(db, LARGE, 20);
         assert!((1..=16 << 20).contains(&db.counter("keep_memory.kept_bytes")));
 
         limit(db, "data", 500);
-        within(30, || {
-            db.run(SMALL);
-            db.counter("keep_memory.kept_bytes") == 0
-        });
+        clock.repeat(db, SMALL, 100);
+        assert_eq!(db.counter("keep_memory.kept_bytes"), 0);
         db.expect(
             KEEP,
             "f|less than 1 GB is left under ulimit -d, ulimit -v or vm.overcommit_memory = 2",
         );
-    });
+    }
 }

@@ -76,7 +76,12 @@ fn an_extension_in_front_of_a_node_stays_there() {
 
 #[test]
 fn auto_explain_and_pg_stat_statements_report_the_same() {
-    let settings = ["shared_preload_libraries=auto_explain,pg_stat_statements", "log_line_prefix="];
+    // Key ranges change the counts of buffers.
+    let settings = [
+        "shared_preload_libraries=auto_explain,pg_stat_statements",
+        "log_line_prefix=",
+        "pg_amapi.key_ranges=off",
+    ];
     let results = alike(&settings, |server, db| {
         db.run("create extension pg_stat_statements");
         answers(db, &QUERIES);

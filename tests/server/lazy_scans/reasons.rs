@@ -96,6 +96,7 @@ fn tables_of_another_access_method_hold_no_sibling_back() {
 #[test]
 fn explain_shows_what_became_of_the_children_in_every_format() {
     let (_server, mut db) = patched();
+    db.run("set pg_amapi.key_ranges = off");
     let mut explain = |options: &str, filter: &str| {
         db.ask(&format!("explain (analyze, timing off, summary off, buffers off, {options}) select a {LOOKUP} {filter}"))
     };
