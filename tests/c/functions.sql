@@ -41,7 +41,7 @@ create function pause_at(text, text) returns void as 'pause' language c;
 create function set_next_oid(oid) returns void as 'observer' language c;
 create function limit_file_size(bytes bigint) returns void as 'observer' language c;
 
-create function wrap_insert(regclass) returns void as 'wrapper' language c;
+create function wrap_one(regclass, bitmap bool) returns void as 'wrapper' language c;
 create function wrap_index(regclass, in_place bool = false) returns void as 'wrapper' language c;
 create function wrapped_scans() returns int as 'wrapper' language c;
 create function wrap_nodes(call_again bool) returns void as 'wrapper' language c;

@@ -8,6 +8,7 @@
 #include "access/amapi.h"
 #include "access/genam.h"
 #include "access/relscan.h"
+#include "catalog/pg_am_d.h"
 #include "executor/executor.h"
 #include "fmgr.h"
 #include "nodes/nodeFuncs.h"
@@ -81,14 +82,23 @@ refuse_entry(Relation index, Datum *values, bool *isnull, ItemPointer row, Relat
 	elog(ERROR, "this index takes no entries");
 }
 
-/* Replaces only the function that fills an index */
-PG_FUNCTION_INFO_V1(wrap_insert);
+static int64
+fill_bitmap(IndexScanDesc scan, TIDBitmap *bitmap)
+{
+	return GetIndexAmRoutineByAmId(BTREE_AM_OID, false)->amgetbitmap(scan, bitmap);
+}
+
+/* Replaces only the function that fills an index, or the one that fills a bitmap */
+PG_FUNCTION_INFO_V1(wrap_one);
 Datum
-wrap_insert(PG_FUNCTION_ARGS)
+wrap_one(PG_FUNCTION_ARGS)
 {
 	Relation	index = index_open(PG_GETARG_OID(0), AccessShareLock);
 
-	index->rd_indam->aminsert = refuse_entry;
+	if (PG_GETARG_BOOL(1))
+		index->rd_indam->amgetbitmap = fill_bitmap;
+	else
+		index->rd_indam->aminsert = refuse_entry;
 	index_close(index, AccessShareLock);
 	PG_RETURN_VOID();
 }

@@ -50,8 +50,10 @@ fn an_index_that_an_extension_has_wrapped_is_searched() {
     assert_skips(&mut db, LOOKUP, "0", 4);
     db.run("select wrap_index('t1_id_idx', false)");
     assert_skips(&mut db, LOOKUP, "0", 3);
-    db.run("select wrap_insert('t2_id_idx')");
+    db.run("select wrap_one('t2_id_idx', bitmap => false)");
     assert_skips(&mut db, LOOKUP, "0", 2);
+    db.run("select wrap_one('t3_id_idx', bitmap => true)");
+    assert_skips(&mut db, LOOKUP, "0", 1);
 }
 
 #[test]
