@@ -113,7 +113,7 @@ impl<'a> Skippable<'a> {
     pub fn is_satisfiable(self) -> bool {
         // SAFETY: The invariants. The scan works on a copy of the keys.
         unsafe {
-            let scan = self.begin();
+            let scan = self.begin(null_mut());
             sys::_bt_preprocess_keys(scan);
             let is_satisfiable = (*(*scan).opaque.cast::<sys::BTScanOpaqueData>()).qual_ok;
             sys::btendscan(scan);
@@ -141,9 +141,9 @@ impl<'a> Skippable<'a> {
     fn assert_nothing_is_visible(self) {
         // SAFETY: The invariants. The query has locked the index's table.
         unsafe {
-            let (scan, estate) = (self.begin(), (*self.node).ps.state);
             let position = (*(*self.node).ps.plan.cast::<sys::Scan>()).scanrelid;
-            let table = sys::ExecGetRangeTableRelation(estate, position, false);
+            let table = sys::ExecGetRangeTableRelation((*self.node).ps.state, position, false);
+            let scan = self.begin(table);
             ((*scan).instrument, (*scan).ignore_killed_tuples) = (self.counts, false);
             while sys::btgettuple(scan, sys::ForwardScanDirection) {
                 let (mut row, snapshot) = ((*scan).xs_heaptid, (*scan).xs_snapshot);
@@ -157,12 +157,17 @@ impl<'a> Skippable<'a> {
     }
 
     /// Another scan for the same keys, which is never skipped.
-    fn begin(self) -> sys::IndexScanDesc {
+    ///
+    /// # Safety
+    ///
+    /// `table` is the index's, or is null if no entry will be fetched.
+    unsafe fn begin(self, table: sys::Relation) -> sys::IndexScanDesc {
         let (keys, count) = (self.keys.as_ptr().cast_mut().cast(), self.keys.len() as c_int);
         // SAFETY: The invariants. `btrescan` only reads the keys.
         unsafe {
             let scan = sys::btbeginscan(self.index.as_ptr(), count, 0);
-            (*scan).xs_snapshot = (*(*self.node).ps.state).es_snapshot;
+            ((*scan).heapRelation, (*scan).xs_snapshot) =
+                (table, (*(*self.node).ps.state).es_snapshot);
             sys::btrescan(scan, keys, count, null_mut(), 0);
             scan
         }
