@@ -20,7 +20,7 @@ fn pgvector_gives_stocks_answers() {
         );
         ["hnsw (v vector_l2_ops)", "ivfflat (v vector_l2_ops) with (lists = 10)"].map(|index| {
             db.run(&format!("drop index if exists near; create index near on t using {index}"));
-            db.expect("select indam_home('near')", server.pick("index", "shared"));
+            db.expect("select indam_home('near')", "own");
             let query = "select i from t order by v <-> '[0.3, 0.2, 0.1]' limit 20";
             assert!(db.ask(&format!("explain {query}")).contains("Index Scan using near"));
             db.ask(query)
