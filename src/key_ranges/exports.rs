@@ -37,7 +37,7 @@ pub unsafe extern "C" fn pg_amapi_key_ranges_skip(scan: IndexScanDesc) -> bool {
         let keys = ((*scan).keyData, (*scan).numberOfKeys);
         Search::new((*scan).xs_partition_scan, (*scan).indexRelation, keys, (*scan).instrument)
     };
-    super::skips(search)
+    super::skips(&search)
 }
 
 /// Both of those, for a lazy scan that would rather not begin.
@@ -54,7 +54,7 @@ pub unsafe fn skips_unbegun(
     counts: *mut sys::IndexScanInstrumentation,
 ) -> bool {
     // SAFETY: The caller's promise.
-    KEY_RANGES.is_on() && super::skips(unsafe { Search::new(node, index, keys, counts) })
+    KEY_RANGES.is_on() && super::skips(&unsafe { Search::new(node, index, keys, counts) })
 }
 
 /// For the patches: an entry has been put into a leaf of a btree.

@@ -35,7 +35,7 @@ pub static FEATURE: Feature = Feature {
 ///
 /// Its snapshot was taken before this, so the writer of every row that it can see has widened the range.
 #[inline(always)]
-fn skips(search: Search) -> bool {
+fn skips(search: &Search) -> bool {
     let range = || ranges()?.ask(search.file()).or_else(|| learn(search));
     let Some(is_skipped) = verdict::skip_if_outside(search, range) else { return false };
     let counter = if is_skipped { &SKIPPED } else { &SEARCHED };
@@ -45,7 +45,7 @@ fn skips(search: Search) -> bool {
 
 /// Measures the index, if it is one that can have a range.
 #[cold]
-fn learn(search: Search) -> Option<Range> {
+fn learn(search: &Search) -> Option<Range> {
     let index = search.skippable()?.index();
     let measure = || {
         MEASURED.add(1);

@@ -11,7 +11,7 @@ use super::server::{ScanKey, Search, Skippable};
 ///
 /// What may be skipped is looked into last, so that a search which the range allows pays least.
 #[inline(always)]
-pub fn skip_if_outside(search: Search, range: impl FnOnce() -> Option<Range>) -> Option<bool> {
+pub fn skip_if_outside(search: &Search, range: impl FnOnce() -> Option<Range>) -> Option<bool> {
     let first = search.keys().first().filter(|key| key.column() == 1)?;
     // That is the commonest search, and no other condition could rule out more.
     if let Some(value) = first.value().filter(|_| is_equality(first)) {
@@ -23,7 +23,7 @@ pub fn skip_if_outside(search: Search, range: impl FnOnce() -> Option<Range>) ->
 }
 
 #[inline(never)]
-fn skip_if_any_is_outside(search: Search, range: Range, keys: &[ScanKey]) -> bool {
+fn skip_if_any_is_outside(search: &Search, range: Range, keys: &[ScanKey]) -> bool {
     keys.iter().any(|key| match key.value() {
         Some(value) => !admits(range, key, value) && skip(search, key, false),
         None => skip_if_array_is_outside(search, range, key),
@@ -48,7 +48,7 @@ fn admits(range: Range, key: &ScanKey, value: u64) -> bool {
     }
 }
 
-fn skip_if_array_is_outside(search: Search, range: Range, key: &ScanKey) -> bool {
+fn skip_if_array_is_outside(search: &Search, range: Range, key: &ScanKey) -> bool {
     let (mut is_below, mut is_above) = (false, false);
     let is_outside = key.all_elements(|value| {
         is_below |= value < range.least;
@@ -61,7 +61,7 @@ fn skip_if_array_is_outside(search: Search, range: Range, key: &ScanKey) -> bool
 /// Skips a search that `key` rules out, if it may be skipped. A list that has values `on_both_sides` of the
 /// range would have taken stock to both ends of the index, if those are two pages.
 #[inline(never)]
-fn skip(search: Search, key: &ScanKey, on_both_sides: bool) -> bool {
+fn skip(search: &Search, key: &ScanKey, on_both_sides: bool) -> bool {
     let is_comparable =
         |it: &Skippable| key::are_comparable(it.index().key_type(), key.operand_type());
     let Some(skippable) = search.skippable().filter(is_comparable) else { return false };

@@ -34,7 +34,6 @@ pub unsafe fn is_child(node: *mut ScanState) -> bool {
 /// # Invariants
 ///
 /// `node` is being run, and is about to search `index` for `keys` with its query's snapshot. `counts` is its own.
-#[derive(Clone, Copy)]
 pub struct Search<'a> {
     node: *mut ScanState,
     index: Relation<'a>,
@@ -61,18 +60,18 @@ impl<'a> Search<'a> {
     }
 
     #[inline]
-    pub fn file(self) -> File {
+    pub fn file(&self) -> File {
         super::file(&self.index.locator())
     }
 
     #[inline]
-    pub fn keys(self) -> &'a [ScanKey] {
+    pub fn keys(&self) -> &'a [ScanKey] {
         self.keys
     }
 
     /// The same, if it is of a kind that may be skipped.
     #[inline]
-    pub fn skippable(self) -> Option<Skippable<'a>> {
+    pub fn skippable(&self) -> Option<Skippable<'a>> {
         // SAFETY: The invariants.
         let may_skip = unsafe {
             let state = &(*self.node).ps;
