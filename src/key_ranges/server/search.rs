@@ -112,11 +112,12 @@ impl<'a> Skippable<'a> {
     pub fn is_satisfiable(self) -> bool {
         // SAFETY: The invariants. The scan works on a copy of the keys.
         unsafe {
-            let scan = self.begin(null_mut());
+            let (index, count) = (self.index.as_ptr(), self.keys.len() as c_int);
+            let scan = sys::index_beginscan_bitmap(index, self.snapshot(), null_mut(), count);
+            self.give_keys(scan);
             sys::_bt_preprocess_keys(scan);
             let is_satisfiable = (*(*scan).opaque.cast::<sys::BTScanOpaqueData>()).qual_ok;
-            sys::btendscan(scan);
-            sys::IndexScanEnd(scan);
+            sys::index_endscan(scan);
             is_satisfiable
         }
     }
@@ -142,33 +143,31 @@ impl<'a> Skippable<'a> {
         unsafe {
             let position = (*(*self.node).ps.plan.cast::<sys::Scan>()).scanrelid;
             let table = sys::ExecGetRangeTableRelation((*self.node).ps.state, position, false);
-            let scan = self.begin(table);
-            ((*scan).instrument, (*scan).ignore_killed_tuples) = (self.counts, false);
-            while sys::btgettuple(scan, sys::ForwardScanDirection) {
-                let (mut row, snapshot) = ((*scan).xs_heaptid, (*scan).xs_snapshot);
+            let (index, snapshot, count) =
+                (self.index.as_ptr(), self.snapshot(), self.keys.len() as c_int);
+            let scan = sys::index_beginscan(table, index, snapshot, self.counts, count, 0);
+            self.give_keys(scan);
+            while !sys::index_getnext_tid(scan, sys::ForwardScanDirection).is_null() {
+                let mut row = (*scan).xs_heaptid;
                 let is_visible =
                     sys::table_index_fetch_tuple_check(table, &mut row, snapshot, null_mut());
                 assert!(!is_visible, "a key range is too narrow");
             }
-            sys::btendscan(scan);
-            sys::IndexScanEnd(scan);
+            sys::index_endscan(scan);
         }
     }
 
-    /// Another scan for the same keys, which is never skipped.
-    ///
+    fn snapshot(self) -> sys::Snapshot {
+        // SAFETY: The invariants.
+        unsafe { (*(*self.node).ps.state).es_snapshot }
+    }
+
     /// # Safety
     ///
-    /// `table` is the index's, or is null if no entry will be fetched.
-    unsafe fn begin(self, table: sys::Relation) -> sys::IndexScanDesc {
+    /// `scan` has been begun on the same index, for so many keys.
+    unsafe fn give_keys(self, scan: sys::IndexScanDesc) {
         let (keys, count) = (self.keys.as_ptr().cast_mut().cast(), self.keys.len() as c_int);
-        // SAFETY: The invariants. `btrescan` only reads the keys.
-        unsafe {
-            let scan = sys::btbeginscan(self.index.as_ptr(), count, 0);
-            ((*scan).heapRelation, (*scan).xs_snapshot) =
-                (table, (*(*self.node).ps.state).es_snapshot);
-            sys::btrescan(scan, keys, count, null_mut(), 0);
-            scan
-        }
+        // SAFETY: The caller's promise. The btree only reads them.
+        unsafe { sys::index_rescan(scan, keys, count, null_mut(), 0) }
     }
 }
