@@ -16,8 +16,3 @@ groups:
         annotations:
           summary: "Busy backends take page faults ({{ $labels.name }}). Consider a higher limit."
 
-      - alert: PgAmapiLateLocks
-        expr: increase(pg_amapi_events_total{name="prune_early.late_locks"}[1h]) > 0
-        labels: {severity: warning}
-        annotations:
-          summary: "The executor needed a partition that was pruned early. Turn prune_early off and report it."

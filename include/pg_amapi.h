@@ -6,6 +6,7 @@
 #include "postgres.h"
 
 #include "access/amapi.h"
+#include "commands/explain_state.h"
 #include "fmgr.h"
 #include "nodes/execnodes.h"
 #include "nodes/pathnodes.h"
@@ -364,7 +365,8 @@ void pg_amapi_key_ranges_replayed(const RelFileLocator *locator);
 void pg_amapi_key_ranges_vacuumed(const RelFileLocator *locator);
 
 /*
- For the patches: a file is being truncated or removed, and may come back with other contents.
+ For the patches: a file is being truncated or removed, and may come back with other contents. Or a
+ transaction that removes it is about to commit.
  */
 void pg_amapi_key_ranges_forget(const RelFileLocator *locator);
 
@@ -410,13 +412,22 @@ PlanState *pg_amapi_lazy_scans_start(struct PgAmapiSiblings *siblings, Plan *pla
 void pg_amapi_lazy_scans_generic_plan(List *statements, MemoryContext context);
 
 /*
- For the patches: further cursor options for planning these queries, which then run at once.
+ For the patches: further cursor options for planning these queries, which then run once.
 
  # Safety
 
  `queries` is a list of `Query`s.
  */
-int pg_amapi_prune_early_once(List *queries);
+int pg_amapi_prune_early_once(List *queries, unsigned int plan_use);
+
+/*
+ For the patches: the same for a query that is to be explained.
+
+ # Safety
+
+ The arguments are those of standard_ExplainOneQuery.
+ */
+int pg_amapi_prune_early_explain(Query *query, ExplainState *output);
 
 /*
  For the patches: further cursor options for a custom or a generic plan of `source`.
@@ -431,12 +442,16 @@ int pg_amapi_prune_early_options(CachedPlanSource *source,
                                  bool custom);
 
 /*
- For the patches: the list of dependencies that the planner begins with, given its cursor options.
+ For the patches: notes the cursor options of a plan that runs once.
+
+ # Safety
+
+ The planner has just filled `glob` in.
  */
-List *pg_amapi_prune_early_begin(int options);
+void pg_amapi_prune_early_begin(PlannerGlobal *glob, int options);
 
 /*
- For the patches: takes from `rel->live_parts` what the executor would prune as it starts.
+ For the patches: takes from `rel->live_parts` what this execution will not need.
 
  # Safety
 
@@ -463,45 +478,100 @@ bool pg_amapi_prune_early_single_use(CachedPlan *plan);
 double pg_amapi_prune_early_cost(CachedPlanSource *source, CachedPlan *plan, double cost);
 
 /*
- For the patches: does the work of CheckCachedPlan with fewer locks and returns true, or does nothing.
- The generic plan is then to be used, even if the server had chosen a `custom` one.
+ For the patches: whether the runs of this plan may prune `rel` by key ranges.
+
+ # Safety
+
+ `rel` is a partitioned table of `root` whose partitions have been planned.
+ */
+bool pg_amapi_prune_early_has_conditions(PlannerInfo *root, RelOptInfo *rel);
+
+/*
+ For the patches: notes by which conditions, for a table whose position in the plan is `rti + rtoffset`.
+
+ # Safety
+
+ The same, for the relation `rti`.
+ */
+void pg_amapi_prune_early_conditions(PlannerInfo *root,
+                                     Index rti,
+                                     int rtoffset);
+
+/*
+ For the patches: whether it is worth calling pg_amapi_prune_early_lock.
 
  # Safety
 
  As for pg_amapi_prune_early_options.
  */
-bool pg_amapi_prune_early_lock(CachedPlanSource *source,
-                               ParamListInfo parameters,
-                               unsigned int plan_use,
-                               bool custom);
+bool pg_amapi_prune_early_may_lock(CachedPlanSource *source, unsigned int plan_use);
 
 /*
- For the patches: takes any lock that a pruned plan still lacks, and fails if that makes it invalid.
+ For the patches: does the work of CheckCachedPlan with fewer locks, and returns the statement for one run
+ of the generic plan. Otherwise it does nothing, and returns NULL.
 
  # Safety
 
- ExecDoInitialPruning has just pruned `estate`, and nothing prunable is open.
+ As for pg_amapi_prune_early_options. The current memory context lasts as long as that run.
  */
-void pg_amapi_prune_early_check(EState *estate);
+PlannedStmt *pg_amapi_prune_early_lock(CachedPlanSource *source,
+                                       ParamListInfo parameters,
+                                       unsigned int plan_use);
 
 /*
- For the patches: a Bind message has started `portal` with a plan of `source`.
+ For the patches: if the statement came from pg_amapi_prune_early_lock, returns true with the subplans
+ that survive of its PartitionPruneInfo at `index`.
 
  # Safety
 
- That is so, and every later message goes to pg_amapi_prune_early_message first.
+ The executor is starting `statement`.
  */
-void pg_amapi_prune_early_bound(Portal portal, CachedPlanSource *source);
+bool pg_amapi_prune_early_subplans(PlannedStmt *statement,
+                                   int index,
+                                   Bitmapset **subplans);
 
 /*
- For the patches: the server is about to process a message of this type, or EOF.
+ For the patches: whether the statement came from pg_amapi_prune_early_lock.
+
+ # Safety
+
+ It is a planned statement.
  */
-void pg_amapi_prune_early_message(int type_);
+bool pg_amapi_prune_early_lacks_locks(PlannedStmt *statement);
 
 /*
- For the patches: an Execute message is about to run `portal`.
+ For the patches: whether pg_amapi_prune_early_holds could say no.
+
+ # Safety
+
+ `statements` is a list of `PlannedStmt`s.
  */
-void pg_amapi_prune_early_execute(Portal portal);
+bool pg_amapi_prune_early_needs_check(List *statements);
+
+/*
+ For the patches: whether all that the plan's pruning relied on is still so. If not, it must not be run.
+
+ # Safety
+
+ The same. The snapshot that they would run with is active, and `parameters` is null or has their values.
+ */
+bool pg_amapi_prune_early_holds(List *statements,
+                                ParamListInfo parameters);
+
+/*
+ For the patches: this relation's entry in the relcache is invalid, or every one if it is 0.
+ */
+void pg_amapi_prune_early_invalidate(Oid relation);
+
+/*
+ For the patches: whether a query lacks this partition, and has pruned one of its ancestors by key ranges.
+
+ # Safety
+
+ `estate` has been started.
+ */
+bool pg_amapi_prune_early_ruled_out(EState *estate,
+                                    Oid partition);
 
 /*
  For the patches: a file was extended, truncated, created or removed, or may have been in part.

@@ -24,6 +24,16 @@ fn id() -> c_int {
     unsafe { sys::GetExplainExtensionId(OPTION.as_ptr()) }
 }
 
+/// Whether the option was given.
+///
+/// # Safety
+///
+/// `output` is that of an `EXPLAIN` whose options have been parsed.
+pub unsafe fn is_asked(output: *mut ExplainState) -> bool {
+    // SAFETY: The caller's promise.
+    !unsafe { sys::GetExplainExtensionState(output, id()) }.is_null()
+}
+
 /// # Safety
 ///
 /// As for an `ExplainOptionHandler`.
@@ -58,7 +68,7 @@ unsafe extern "C" fn for_node(
     // SAFETY: The caller's promise.
     unsafe {
         NEXT_FOR_NODE.get().inspect(|next| next(node, ancestors, relationship, name, output));
-        if sys::GetExplainExtensionState(output, id()).is_null() {
+        if !is_asked(output) {
             return;
         }
         let output = Explain::from_raw(output);
@@ -91,15 +101,14 @@ unsafe extern "C" fn for_plan(
         NEXT_FOR_PLAN
             .get()
             .inspect(|next| next(statement, into, output, text, parameters, environment));
-        if sys::GetExplainExtensionState(output, id()).is_null() {
+        if !is_asked(output) {
             return;
         }
-        let (output, prunes) = (Explain::from_raw(output), !(*statement).partPruneInfos.is_null());
-        match crate::reason(c"prune_early") {
-            Some(reason) if prunes => output.text(c"Not Pruned Early", reason),
-            #[cfg(feature = "prune_early")]
-            None => crate::prune_early::explain(statement, output),
-            _ => {}
+        #[cfg(feature = "prune_early")]
+        crate::prune_early::explain(statement, parameters, output);
+        #[cfg(not(feature = "prune_early"))]
+        if !(*statement).partPruneInfos.is_null() {
+            Explain::from_raw(output).text(c"Not Pruned Early", settings::NO_PATCH);
         }
     }
 }

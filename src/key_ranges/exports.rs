@@ -80,7 +80,8 @@ pub extern "C" fn pg_amapi_key_ranges_vacuumed(locator: &RelFileLocator) {
     ranges().inspect(|ranges| ranges.make_due(file(locator)));
 }
 
-/// For the patches: a file is being truncated or removed, and may come back with other contents.
+/// For the patches: a file is being truncated or removed, and may come back with other contents. Or a
+/// transaction that removes it is about to commit.
 #[unsafe(no_mangle)]
 pub extern "C" fn pg_amapi_key_ranges_forget(locator: &RelFileLocator) {
     ranges().inspect(|ranges| ranges.forget(file(locator)));

@@ -31,13 +31,18 @@ pub fn from_bytes(value: &[u8]) -> u64 {
     }
 }
 
-/// Whether a btree's operator family is one of the server's own that order these types as their keys are.
+/// The server's own operator family of a supported type, in which a btree has its values in their keys' order.
 #[inline]
-pub fn is_built_in(family: Oid) -> bool {
+pub fn family(type_: Oid) -> Option<Oid> {
     // `pg_opfamily.dat` gives these no names. An OID that a release has assigned never changes.
     const DATETIME_OPS: Oid = 434;
     const UUID_OPS: Oid = 2968;
-    matches!(family, sys::INTEGER_BTREE_FAM_OID | DATETIME_OPS | UUID_OPS)
+    match type_ {
+        sys::INT2OID | sys::INT4OID | sys::INT8OID => Some(sys::INTEGER_BTREE_FAM_OID),
+        sys::DATEOID | sys::TIMESTAMPOID | sys::TIMESTAMPTZOID => Some(DATETIME_OPS),
+        sys::UUIDOID => Some(UUID_OPS),
+        _ => None,
+    }
 }
 
 /// Whether the keys of two types can be compared. Dates and timestamps differ in their unit or zone.

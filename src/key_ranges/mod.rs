@@ -9,10 +9,10 @@
 mod counters;
 #[allow(unsafe_code)]
 mod exports;
-mod key;
+pub mod key;
 mod measure;
 #[allow(unsafe_code)]
-mod server;
+pub mod server;
 mod verdict;
 
 use counters::{MEASURED, NO_ROOM, SEARCHED, SKIPPED};
@@ -21,7 +21,7 @@ pub use exports::explain;
 pub use exports::{pg_amapi_key_ranges_begin, skips_unbegun};
 use pg::Feature;
 use pg_amapi_table::ranges::{NoRoom, Range};
-use server::{Entry, Search, ranges};
+use server::{Entry, Index, Search, ranges};
 use settings::KEY_RANGES;
 
 pub static FEATURE: Feature = Feature {
@@ -46,12 +46,16 @@ fn skips(search: &Search) -> bool {
 /// Measures the index, if it is one that can have a range.
 #[cold]
 fn learn(search: &Search) -> Option<Range> {
-    let index = search.skippable()?.index();
+    measure_index(search.skippable()?.index())
+}
+
+/// Gives the index its range, if there is room for one.
+pub fn measure_index(index: Index) -> Option<Range> {
     let measure = || {
         MEASURED.add(1);
         measure::range(index)
     };
-    ranges()?.measure(search.file(), measure).inspect_err(|NoRoom| NO_ROOM.add(1)).ok()
+    ranges()?.measure(index.file(), measure).inspect_err(|NoRoom| NO_ROOM.add(1)).ok()
 }
 
 #[inline]

@@ -3,8 +3,8 @@
 pg::counters! {
     NOT_PLANNED = new(c"prune_early.not_planned");
     NOT_LOCKED = new(c"prune_early.not_locked");
-    BOUND_AGAIN = new(c"prune_early.bound_again");
-    LATE_LOCKS = new(c"prune_early.late_locks");
+    BY_KEY_RANGES = new(c"prune_early.by_key_ranges");
+    PLANNED_AGAIN = new(c"prune_early.planned_again");
     STOCK_REUSED = new(c"prune_early.stock_reused");
     STOCK_LATER = new(c"prune_early.stock_later");
     STOCK_EXPRESSION = new(c"prune_early.stock_expression");
@@ -12,4 +12,5 @@ pg::counters! {
     STOCK_PARTITIONWISE = new(c"prune_early.stock_partitionwise");
     STOCK_FEW = new(c"prune_early.stock_few");
     STOCK_PARALLEL = new(c"prune_early.stock_parallel");
+    STOCK_RANGES = new(c"prune_early.stock_ranges");
 }

@@ -5,39 +5,58 @@ use core::ptr::null_mut;
 
 use pg::explain::Explain;
 use pg::sys::{
-    self, CachedPlan, CachedPlanSource, EState, List, ParamListInfo, PlannerInfo, Portal,
-    RelOptInfo,
+    self, Bitmapset, CachedPlan, CachedPlanSource, EState, ExplainState, Index, List, Oid,
+    ParamListInfo, PlannedStmt, PlannerGlobal, PlannerInfo, Query, RelOptInfo,
 };
 use settings::PRUNE_EARLY;
 
-use super::planning::{self, Leave, Record};
-use super::server::{self, Bound, Plan, PortalId, Queries, Source, Statement, Table};
-use super::start::Caller;
-use super::{binding, locking};
+use super::choice::{self, Caller, Leave};
+use super::server::{
+    self, Note, Notes, Parameters, Plan, Queries, Source, Statement, Statements, Table,
+};
+use super::{check, locking, planning};
 
-/// The caller of `GetCachedPlanExtended`, if its plan may be pruned early.
+/// The caller that has this use for a plan, if that may be pruned early.
+#[inline]
 fn caller(plan_use: sys::CachedPlanUse) -> Option<Caller> {
     match plan_use {
         _ if !PRUNE_EARLY.is_on() => None,
         sys::CACHED_PLAN_RUN_AT_ONCE => Some(Caller::AtOnce),
-        sys::CACHED_PLAN_OPEN_CURSOR => Some(Caller::Cursor),
-        sys::CACHED_PLAN_BIND_PORTAL => Some(Caller::Bind),
+        sys::CACHED_PLAN_OPEN_PORTAL => Some(Caller::Portal),
         _ => None,
     }
 }
 
-/// For the patches: further cursor options for planning these queries, which then run at once.
+/// For the patches: further cursor options for planning these queries, which then run once.
 ///
 /// # Safety
 ///
 /// `queries` is a list of `Query`s.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn pg_amapi_prune_early_once(queries: *mut List) -> c_int {
-    if !PRUNE_EARLY.is_on() {
-        return 0;
-    }
+pub unsafe extern "C" fn pg_amapi_prune_early_once(queries: *mut List, plan_use: c_uint) -> c_int {
     // SAFETY: The caller's promise.
-    Leave(Caller::AtOnce.start(unsafe { Queries::from_raw(queries) })).to_options()
+    let queries = unsafe { Queries::from_raw(queries) };
+    caller(plan_use).map_or(0, |caller| Leave::once(queries, caller).to_options())
+}
+
+/// For the patches: the same for a query that is to be explained.
+///
+/// # Safety
+///
+/// The arguments are those of standard_ExplainOneQuery.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn pg_amapi_prune_early_explain(
+    query: *mut Query,
+    output: *mut ExplainState,
+) -> c_int {
+    // SAFETY: The caller's promise.
+    unsafe {
+        if !PRUNE_EARLY.is_on() && !crate::explain::is_asked(output) {
+            return 0;
+        }
+        let queries = Queries::from_raw(sys::lappend(null_mut(), query.cast()));
+        Leave::once(queries, Caller::AtOnce).to_options()
+    }
 }
 
 /// For the patches: further cursor options for a custom or a generic plan of `source`.
@@ -57,16 +76,18 @@ pub unsafe extern "C" fn pg_amapi_prune_early_options(
     caller(plan_use).map_or(0, |caller| Leave::of(source, caller, custom).to_options())
 }
 
-/// For the patches: the list of dependencies that the planner begins with, given its cursor options.
+/// For the patches: notes the cursor options of a plan that runs once.
+///
+/// # Safety
+///
+/// The planner has just filled `glob` in.
 #[unsafe(no_mangle)]
-pub extern "C" fn pg_amapi_prune_early_begin(options: c_int) -> *mut List {
-    if !PRUNE_EARLY.is_on() {
-        return null_mut();
-    }
-    server::new_mark(Record::new(Leave::from_options(options)).pack())
+pub unsafe extern "C" fn pg_amapi_prune_early_begin(glob: *mut PlannerGlobal, options: c_int) {
+    // SAFETY: The caller's promise.
+    unsafe { Notes::begin(glob) }.add(Note::Leave(options));
 }
 
-/// For the patches: takes from `rel->live_parts` what the executor would prune as it starts.
+/// For the patches: takes from `rel->live_parts` what this execution will not need.
 ///
 /// # Safety
 ///
@@ -77,7 +98,10 @@ pub unsafe extern "C" fn pg_amapi_prune_early_partitions(
     rel: *mut RelOptInfo,
 ) {
     // SAFETY: The caller's promise.
-    planning::prune(unsafe { Table::new(root, rel) });
+    let table = unsafe { Table::new(root, rel) };
+    if PRUNE_EARLY.is_on() || table.notes().is_some() {
+        planning::prune(table);
+    }
 }
 
 /// For the patches: whether `plan` lacks partitions, and so must not be chosen a second time.
@@ -88,7 +112,7 @@ pub unsafe extern "C" fn pg_amapi_prune_early_partitions(
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn pg_amapi_prune_early_single_use(plan: *mut CachedPlan) -> bool {
     // SAFETY: The caller's promise.
-    planning::pruned_for(unsafe { Plan::from_raw(plan) }).is_some()
+    choice::is_pruned(unsafe { Plan::from_raw(plan) })
 }
 
 /// For the patches: what a custom plan of this cost adds to its source's total.
@@ -103,77 +127,171 @@ pub unsafe extern "C" fn pg_amapi_prune_early_cost(
     cost: f64,
 ) -> f64 {
     // SAFETY: The caller's promise.
-    unsafe {
-        planning::cost_to_add(Source::from_raw(source, null_mut()), Plan::from_raw(plan), cost)
+    unsafe { choice::cost_to_add(Source::from_raw(source, null_mut()), Plan::from_raw(plan), cost) }
+}
+
+/// For the patches: whether the runs of this plan may prune `rel` by key ranges.
+///
+/// # Safety
+///
+/// `rel` is a partitioned table of `root` whose partitions have been planned.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn pg_amapi_prune_early_has_conditions(
+    root: *mut PlannerInfo,
+    rel: *mut RelOptInfo,
+) -> bool {
+    let mut has_any = false;
+    if PRUNE_EARLY.is_on() {
+        // SAFETY: The caller's promise.
+        planning::conditions(unsafe { Table::new(root, rel) }, |_| has_any = true);
+    }
+    has_any
+}
+
+/// For the patches: notes by which conditions, for a table whose position in the plan is `rti + rtoffset`.
+///
+/// # Safety
+///
+/// The same, for the relation `rti`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn pg_amapi_prune_early_conditions(
+    root: *mut PlannerInfo,
+    rti: Index,
+    rtoffset: c_int,
+) {
+    if PRUNE_EARLY.is_on() {
+        // SAFETY: The caller's promise.
+        let table = unsafe { Table::new(root, *(*root).simple_rel_array.add(rti as usize)) };
+        let position = rti + rtoffset as Index;
+        planning::conditions(table, |it| table.begin_notes().add(Note::Condition(position, it)));
     }
 }
 
-/// For the patches: does the work of CheckCachedPlan with fewer locks and returns true, or does nothing.
-/// The generic plan is then to be used, even if the server had chosen a `custom` one.
+/// For the patches: whether it is worth calling pg_amapi_prune_early_lock.
 ///
 /// # Safety
 ///
 /// As for pg_amapi_prune_early_options.
 #[unsafe(no_mangle)]
+pub unsafe extern "C" fn pg_amapi_prune_early_may_lock(
+    source: *mut CachedPlanSource,
+    plan_use: c_uint,
+) -> bool {
+    // SAFETY: The caller's promise.
+    caller(plan_use).is_some() && locking::may_lock(unsafe { Source::from_raw(source, null_mut()) })
+}
+
+/// For the patches: does the work of CheckCachedPlan with fewer locks, and returns the statement for one run
+/// of the generic plan. Otherwise it does nothing, and returns NULL.
+///
+/// # Safety
+///
+/// As for pg_amapi_prune_early_options. The current memory context lasts as long as that run.
+#[unsafe(no_mangle)]
 pub unsafe extern "C" fn pg_amapi_prune_early_lock(
     source: *mut CachedPlanSource,
     parameters: ParamListInfo,
     plan_use: c_uint,
-    custom: bool,
-) -> bool {
+) -> *mut PlannedStmt {
     // SAFETY: The caller's promise.
     let source = unsafe { Source::from_raw(source, parameters) };
-    caller(plan_use).is_some_and(|caller| locking::lock(source, caller, custom))
+    let statement = caller(plan_use).and_then(|caller| locking::lock(source, caller));
+    statement.map_or(null_mut(), Statement::as_ptr)
 }
 
-/// For the patches: takes any lock that a pruned plan still lacks, and fails if that makes it invalid.
+/// For the patches: if the statement came from pg_amapi_prune_early_lock, returns true with the subplans
+/// that survive of its PartitionPruneInfo at `index`.
 ///
 /// # Safety
 ///
-/// ExecDoInitialPruning has just pruned `estate`, and nothing prunable is open.
+/// The executor is starting `statement`.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn pg_amapi_prune_early_check(estate: *mut EState) {
+pub unsafe extern "C" fn pg_amapi_prune_early_subplans(
+    statement: *mut PlannedStmt,
+    index: c_int,
+    subplans: &mut *mut Bitmapset,
+) -> bool {
     // SAFETY: The caller's promise.
-    unsafe {
-        let statement = Statement::from_raw((*estate).es_plannedstmt);
-        locking::check(statement, || server::lock_missing(statement, estate));
-    }
+    let found = unsafe { Statement::from_raw(statement) }.subplans(index as usize);
+    found.map(|set| *subplans = set.into_raw()).is_some()
 }
 
-/// For the patches: a Bind message has started `portal` with a plan of `source`.
+/// For the patches: whether the statement came from pg_amapi_prune_early_lock.
 ///
 /// # Safety
 ///
-/// That is so, and every later message goes to pg_amapi_prune_early_message first.
+/// It is a planned statement.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn pg_amapi_prune_early_bound(portal: Portal, source: *mut CachedPlanSource) {
-    if PRUNE_EARLY.is_on() {
-        // SAFETY: The caller's promise. Each message that could drop `source` settles the portal first.
-        unsafe { Bound::remember(portal, source, |plan| binding::pruned_for(plan).is_some()) }
-    }
+pub unsafe extern "C" fn pg_amapi_prune_early_lacks_locks(statement: *mut PlannedStmt) -> bool {
+    // SAFETY: The caller's promise.
+    unsafe { Statement::from_raw(statement) }.lacks_locks()
 }
 
-/// For the patches: the server is about to process a message of this type, or EOF.
+/// For the patches: whether pg_amapi_prune_early_holds could say no.
+///
+/// # Safety
+///
+/// `statements` is a list of `PlannedStmt`s.
 #[unsafe(no_mangle)]
-pub extern "C" fn pg_amapi_prune_early_message(type_: c_int) {
-    // Describe, Flush, Sync and Terminate change nothing, and Execute has a call of its own.
-    if u8::try_from(type_).is_ok_and(|it| !b"DHSXE".contains(&it)) {
-        binding::settle(None);
-    }
+pub unsafe extern "C" fn pg_amapi_prune_early_needs_check(statements: *mut List) -> bool {
+    // SAFETY: The caller's promise.
+    check::relied_on(unsafe { Statements::from_raw(statements) }).is_some()
 }
 
-/// For the patches: an Execute message is about to run `portal`.
+/// For the patches: whether all that the plan's pruning relied on is still so. If not, it must not be run.
+///
+/// # Safety
+///
+/// The same. The snapshot that they would run with is active, and `parameters` is null or has their values.
 #[unsafe(no_mangle)]
-pub extern "C" fn pg_amapi_prune_early_execute(portal: Portal) {
-    binding::settle(Some(PortalId(portal.addr())));
+pub unsafe extern "C" fn pg_amapi_prune_early_holds(
+    statements: *mut List,
+    parameters: ParamListInfo,
+) -> bool {
+    // SAFETY: The caller's promise.
+    unsafe { check::holds(Statements::from_raw(statements), Parameters::from_raw(parameters)) }
+}
+
+/// For the patches: this relation's entry in the relcache is invalid, or every one if it is 0.
+#[unsafe(no_mangle)]
+pub extern "C" fn pg_amapi_prune_early_invalidate(relation: Oid) {
+    #[cfg(feature = "key_ranges")]
+    server::ranges::invalidate(relation);
+    #[cfg(not(feature = "key_ranges"))]
+    let _ = relation;
+}
+
+/// For the patches: whether a query lacks this partition, and has pruned one of its ancestors by key ranges.
+///
+/// # Safety
+///
+/// `estate` has been started.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn pg_amapi_prune_early_ruled_out(
+    estate: *mut EState,
+    partition: Oid,
+) -> bool {
+    // SAFETY: The caller's promise.
+    unsafe { server::is_ruled_out(estate, partition) }
 }
 
 /// Adds the lines of `EXPLAIN (PG_AMAPI)`.
 ///
 /// # Safety
 ///
-/// `statement` is being explained.
-pub unsafe fn explain(statement: *mut sys::PlannedStmt, output: Explain) {
+/// The arguments are those of an `explain_per_plan_hook_type`.
+pub unsafe fn explain(
+    statement: *mut PlannedStmt,
+    parameters: ParamListInfo,
+    output: *mut ExplainState,
+) {
     // SAFETY: The caller's promise.
-    super::explain::describe(unsafe { Statement::from_raw(statement) }, output);
+    unsafe {
+        let parameters = (!(*output).generic).then(|| Parameters::from_raw(parameters));
+        super::explain::describe(
+            Statement::from_raw(statement),
+            parameters,
+            Explain::from_raw(output),
+        );
+    }
 }

@@ -2,154 +2,124 @@
 
 use core::cell::Cell;
 
-use pg::{injection_point, sys};
-use settings::LEAST_PARTITIONS;
+use pg::injection_point;
 
-use super::counters::{LATE_LOCKS, NOT_LOCKED};
+#[cfg(feature = "key_ranges")]
+use super::by_ranges;
+use super::choice::{Caller, Span};
+use super::counters::NOT_LOCKED;
+use super::pruner::{self, Pruner};
 use super::reason::Reason;
-use super::server::{self, Generic, Lasts, PlanNotes, Source, Statement, Unprunable};
-use super::start::Caller;
+use super::server::{
+    self, Generic, Layout, Needs, Note, Notes, Parameters, Refusal, Source, Statement, Stop,
+    Survivors,
+};
 
-/// Beyond so many, the executor's own work for each partition costs more than planning for one.
-const MOST_FOR_A_FOREIGN_KEY: u32 = 400;
+/// After so many runs in a row that gained nothing, only every `RARELY`th is pruned, until one gains.
+const PATIENCE: u32 = 8;
+const RARELY: u32 = 32;
 
-static MEMOS: PlanNotes<Memo> = PlanNotes::new();
-
+/// What a generic plan remembers of its runs.
 #[derive(Default)]
-struct Memo {
-    /// What holds for every run of the plan.
-    prospect: Cell<Option<Result<Prospect, Reason>>>,
-    /// What came of the last time that it was chosen.
-    last: Cell<Option<Result<Spared, Reason>>>,
-    /// Whether any run of it has been spared a lock.
-    was_pruned: Cell<bool>,
-    /// Whether it has proved no better than custom plans for a foreign key.
-    is_passed_over: Cell<bool>,
+pub struct History {
+    misses: Cell<u32>,
+    /// Why the last that was tried gained nothing.
+    reason: Cell<Option<Reason>>,
 }
 
-#[derive(Clone, Copy)]
-struct Prospect {
-    prunable: u32,
-    lasts: Lasts,
+impl History {
+    fn miss(&self, reason: Option<Reason>) {
+        reason.inspect(|reason| reason.count());
+        self.misses.set(self.misses.get().wrapping_add(1));
+        self.reason.set(reason);
+    }
 }
 
-/// The locks that one run has not taken.
-#[derive(Clone, Copy)]
-pub struct Spared {
-    pub locks: u32,
-    pub lasts: Lasts,
-}
-
-/// What came of the last time that this statement's plan was checked, if anything.
-pub fn outcome(statement: Statement) -> Option<Result<Spared, Reason>> {
-    MEMOS.find(statement)?.1.last.get()
-}
-
-/// Locks what the generic plan will open, and returns true if it is then valid. Otherwise this holds no
-/// lock, and the server goes on as ever. `custom` says that the server would make a custom plan.
+/// Whether it is worth calling [`lock`].
 #[inline]
-pub fn lock(source: Source, caller: Caller, custom: bool) -> bool {
-    if custom && (!server::is_checking_foreign_key() || source.is_always_custom()) {
-        return false;
-    }
+pub fn may_lock(source: Source) -> bool {
     let Some(generic) = Generic::of(source) else { return false };
-    let memo = MEMOS.of(generic.plan());
-    if custom && memo.is_passed_over.get() {
-        return false;
+    let history = generic.history();
+    let is_tried = history.misses.get() < PATIENCE || history.misses.get() % RARELY == 0;
+    if !is_tried {
+        history.miss(history.reason.get().or(Some(Reason::Few)));
     }
-    let is_wanted = |prunable, survivors| !custom || suits_foreign_key(source, prunable, survivors);
-    let outcome = match (caller.start(source.queries()), memo.prospect.get()) {
-        (Err(reason), _) | (_, Some(Err(reason))) => Some(Err(reason)),
-        _ => prune_and_lock(generic, memo, is_wanted),
-    };
-    memo.is_passed_over.set(custom && !matches!(outcome, Some(Ok(_))));
-    memo.last.set(outcome);
+    is_tried
+}
+
+/// The generic plan's statement for this one run, with the locks that it needs. Otherwise this holds no
+/// lock, and the server goes on as ever.
+pub fn lock(source: Source<'_>, caller: Caller) -> Option<Statement<'_>> {
+    let (generic, notes) = (Generic::of(source)?, Notes::new());
+    let outcome = caller.span(source.queries()).map_err(Stop::from).and_then(|span| {
+        let pruner = Pruner { span, parameters: source.parameters(), notes };
+        let (survivors, needs) = prune(generic.layout(), pruner)?;
+        injection_point(c"pg-amapi-before-locking");
+        survivors.lock(notes, needs)
+    });
     match outcome {
-        Some(Ok(spared)) => NOT_LOCKED.add(spared.locks.into()),
-        Some(Err(reason)) => reason.count(),
-        None => {}
+        Ok(_) => {
+            generic.history().misses.set(0);
+            pruner::count(notes.iter(), &NOT_LOCKED);
+            injection_point(c"pg-amapi-after-locking");
+        }
+        Err(Stop::Refused(refusal)) => generic.history().miss(Some(refusal.reason)),
+        Err(Stop::NoGain) => generic.history().miss(refusal(notes).map(|it| it.reason)),
+        Err(Stop::Invalid) => {}
     }
-    matches!(outcome, Some(Ok(_)))
+    outcome.ok()
 }
 
-/// The server costs a generic plan for all its partitions, so the check of a foreign key keeps getting
-/// custom plans. This makes the same comparison for the one partition that the check reads.
-///
-/// It only ever picks the generic plan that the server has made to compare with. Making another after an
-/// invalidation would lock every partition, and could wait where stock does not.
-fn suits_foreign_key(source: Source, prunable: u32, survivors: u32) -> bool {
-    let (customs, total_cost) = source.custom_plans();
-    let is_cheaper = source.generic_cost() / f64::from(prunable) < total_cost / customs as f64;
-    survivors <= 1 && prunable <= MOST_FOR_A_FOREIGN_KEY && is_cheaper
+/// Whether a statement that has all its locks could have done with fewer, and anything that was refused.
+pub fn trial<'a>(
+    layout: &'a Layout<'a>,
+    parameters: Parameters<'a>,
+) -> (bool, Option<Refusal<'a>>) {
+    let notes = Notes::new();
+    match prune(layout, Pruner { span: Span::Closed, parameters, notes }) {
+        Ok((survivors, _)) => {
+            survivors.unlock();
+            (true, refusal(notes))
+        }
+        Err(Stop::Refused(refusal)) => (false, Some(refusal)),
+        Err(_) => (false, refusal(notes)),
+    }
 }
 
-/// Gives nothing if the plan turns out to be invalid, or is not wanted with so many prunable and
-/// surviving partitions.
-#[inline(never)]
-fn prune_and_lock(
-    generic: Generic,
-    memo: &Memo,
-    is_wanted: impl Fn(u32, u32) -> bool,
-) -> Option<Result<Spared, Reason>> {
+/// The first that is noted.
+pub fn refusal(notes: Notes<'_>) -> Option<Refusal<'_>> {
+    notes.iter().find_map(|note| if let Note::Refused(it) = note { Some(it) } else { None })
+}
+
+fn prune<'a>(
+    layout: &'a Layout<'a>,
+    pruner: Pruner<'a>,
+) -> Result<(Survivors<'a>, Needs), Stop<'a>> {
     // Without a snapshot a parameter cannot be detoasted, and it is too early to take one.
     if !server::has_snapshot() {
-        return Some(Err(Reason::Error));
+        return Err(Reason::Error.into());
     }
-    let locked = generic.lock_unprunable()?;
-    let outcome = lock_survivors(&locked, memo, is_wanted).transpose();
-    if !matches!(outcome, Some(Ok(_))) {
-        locked.unlock();
-    }
-    outcome
+    let survivors = layout.prune(|table, _conditions, live| {
+        injection_point(c"pg-amapi-before-pruning");
+        // Our answer replaces the executor's, and so must not leave a step out.
+        pruner.by_steps(table, live, None)?;
+        #[cfg(feature = "key_ranges")]
+        by_ranges::prune(pruner, table, _conditions, live);
+        Ok(())
+    })?;
+    let needs = needs(&survivors);
+    let stop = match pruner.notes.have_pruned() {
+        false => Stop::NoGain,
+        // Workers would prune for themselves, and later.
+        true if needs.workers && layout.statement().is_parallel() => Reason::Parallel.into(),
+        true => return Ok((survivors, needs)),
+    };
+    survivors.unlock();
+    Err(stop)
 }
 
-fn lock_survivors(
-    plan: &Unprunable,
-    memo: &Memo,
-    is_wanted: impl Fn(u32, u32) -> bool,
-) -> Result<Option<Spared>, Reason> {
-    injection_point(c"pg-amapi-before-pruning");
-    let prospect = memo.prospect.get().unwrap_or_else(|| judge(plan));
-    memo.prospect.set(Some(prospect));
-    let Prospect { prunable, lasts } = prospect?;
-    let survivors = plan.prune().ok_or(Reason::Error)?;
-    let count = survivors.count();
-    if !is_wanted(prunable, count) {
-        return Ok(None);
-    }
-    injection_point(c"pg-amapi-before-locking");
-    if !survivors.lock() {
-        return Ok(None);
-    }
-    memo.was_pruned.set(true);
-    injection_point(c"pg-amapi-after-locking");
-    Ok(Some(Spared { locks: prunable - count, lasts }))
-}
-
-fn judge(plan: &Unprunable) -> Result<Prospect, Reason> {
-    let (statement, prunable) = (plan.statement(), plan.prunable());
-    if (prunable as usize) < LEAST_PARTITIONS.get() as usize * statement.steps().count() {
-        return Err(Reason::Few);
-    }
-    // Workers prune for themselves, and later.
-    if statement.is_parallel() {
-        return Err(Reason::Parallel);
-    }
-    Ok(Prospect { prunable, lasts: plan.lasts().ok_or(Reason::Expression)? })
-}
-
-/// The backstop, for when the executor has pruned. Its answer differs from ours only if something has
-/// come between the two, such as an extension's hook that changes `TimeZone`.
-pub fn check(statement: Statement, lock_missing: impl FnOnce() -> usize) {
-    let noted = MEMOS.find(statement).filter(|(_, memo)| memo.was_pruned.get());
-    let Some((plan, _)) = noted else { return };
-    let late = lock_missing();
-    LATE_LOCKS.add(late as u64);
-    // It is too late to plan again here: the callers hold on to this plan.
-    if late > 0 && !plan.is_valid() {
-        pg::error!(c"ExecDoInitialPruning")
-            .sqlstate(sys::AMAPI_SHIM_SERIALIZATION_FAILURE)
-            .hint(c"Run the statement again, or turn pg_amapi.prune_early off.")
-            .raise(c"cached plan became invalid while its partitions were being locked", ());
-    }
+/// The planner chose workers and JIT by the cost of all the partitions. This asks again for what is left.
+fn needs(survivors: &Survivors) -> Needs {
+    let (cost, limits) = (survivors.cost(), server::limits());
+    Needs { workers: cost * limits.processes >= limits.parallel_setup, jit: cost > limits.jit }
 }

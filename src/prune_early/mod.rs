@@ -1,22 +1,25 @@
-//! Prunes partitions before they are planned or locked, where the executor would prune them as it starts.
+//! Prunes partitions before they are planned or locked.
 //!
-//! That is right only if the executor would get the same answer. `server/values.rs` says which expressions
-//! give it, and `start.rs` how soon the executor starts. `planning.rs` and `locking.rs` prune, and
-//! `binding.rs` watches a plan that waits between Bind and Execute. In doubt, all is left to stock.
+//! `planning.rs` does so while a plan is made that runs once, and `locking.rs` for one run of a generic plan.
+//! Both go by `pruner.rs`, which computes values ahead of the executor, and by `by_ranges`. The plan gets
+//! *notes* of what that relied on, and `check.rs` compares those with the present once it has its snapshot.
 
 #![deny(unsafe_code)]
 
-mod binding;
+#[cfg(feature = "key_ranges")]
+mod by_ranges;
+mod check;
+mod choice;
 mod counters;
 mod explain;
 #[allow(unsafe_code)]
 mod exports;
 mod locking;
 mod planning;
+mod pruner;
 mod reason;
 #[allow(unsafe_code)]
 mod server;
-mod start;
 
 pub use exports::explain;
 use pg::Feature;

@@ -1,137 +1,87 @@
 //! Pruning while a plan is made that will run only once.
 
-use core::ffi::c_int;
+use pg::injection_point;
+use settings::PRUNE_EARLY;
 
-use pg::{Local, injection_point, sys};
-
+#[cfg(feature = "key_ranges")]
+use super::by_ranges;
+use super::choice::Leave;
 use super::counters::NOT_PLANNED;
+use super::pruner::{self, Pruner};
 use super::reason::Reason;
-use super::server::{Lasts, Mark, Plan, Source, Statement, Table};
-use super::start::{Caller, Start};
+use super::server::{Note, Notes, Partitioned, Set, Table};
 
-/// The server weighs a generic plan against the mean cost of so many custom ones.
-const TRIALS: i64 = 5;
-
-/// Whether any cost has been left out of a statement's total.
-static COSTS_LEFT_OUT: Local<bool> = Local::new(false);
-
-/// Whether a plan may be pruned. It reaches the planner among the cursor options.
-#[derive(Clone, Copy)]
-pub struct Leave(pub Result<Start, Reason>);
-
-impl Leave {
-    /// Each has one more of `PROMISES` than the last. So the first is what a caller gets that passes nothing.
-    const ALL: [Result<Start, Reason>; 4] =
-        [Err(Reason::Reused), Err(Reason::Later), Ok(Start::Open), Ok(Start::Closed)];
-    const PROMISES: [u32; 3] =
-        [sys::CURSOR_OPT_SINGLE_USE, sys::CURSOR_OPT_STARTS_AT_ONCE, sys::CURSOR_OPT_ENDS_AT_ONCE];
-
-    pub fn to_options(self) -> c_int {
-        Self::PROMISES.iter().take(self.bits() as usize).sum::<u32>() as c_int
+/// What the planner's caller has allowed.
+pub fn leave(notes: Option<Notes>) -> Leave {
+    match notes.and_then(|notes| notes.iter().next()) {
+        Some(Note::Leave(options)) => Leave::from_options(options),
+        _ => Leave::NONE,
     }
+}
 
-    pub fn from_options(options: c_int) -> Self {
-        Self(Self::ALL[Self::PROMISES.iter().take_while(|&it| options as u32 & it != 0).count()])
+/// Takes from `table` the partitions that this execution will not need. With the setting off, that is only
+/// noted, for `EXPLAIN` to say whether it would help.
+pub fn prune(table: Table) {
+    let mut live = table.live();
+    // With one partition stock has no Append, and nothing is left to gain.
+    if live.count() <= u32::from(table.is_topmost()) {
+        return;
     }
-
-    fn bits(self) -> u32 {
-        Self::ALL.iter().position(|&it| it == self.0).unwrap_or(0) as u32
-    }
-
-    fn from_bits(bits: u32) -> Self {
-        Self(Self::ALL[bits as usize & 3])
-    }
-
-    /// For a plan of a prepared statement.
-    pub fn of(source: Source, caller: Caller, custom: bool) -> Self {
-        let (customs, total_cost) = source.custom_plans();
-        // Drivers prepare most statements to run them once, so the first plan is taken to be the only one.
-        let is_first = customs == 0 && source.generic_plans() == 0;
-        let is_single = match custom {
-            false => is_first && !source.has_parameters(),
-            // Cheaper trials would keep a statement from the generic plan that it gets on stock.
-            true => {
-                is_first || source.is_always_custom() || (customs >= TRIALS && total_cost > 0.0)
-            }
+    table.open(|partitioned| {
+        let span = match leave(table.notes()).0 {
+            Ok(span) => span,
+            Err(reason) => return refuse(table, partitioned, &live, reason),
         };
-        Self(if is_single { caller.start(source.queries()) } else { Err(Reason::Reused) })
+        let notes = table.begin_notes();
+        let earlier = notes.len();
+        let pruner = Pruner { span, parameters: table.parameters(), notes };
+        let default = partitioned.default().filter(|&default| live.contains(default));
+        narrow(pruner, table, partitioned, &mut live);
+        if PRUNE_EARLY.is_on() {
+            default.filter(|&it| !live.contains(it)).inspect(|&it| partitioned.lock(it));
+            pruner::count(notes.iter().skip(earlier), &NOT_PLANNED);
+            table.keep(&live);
+            injection_point(c"pg-amapi-pruned-while-planning");
+        }
+    });
+}
+
+fn narrow<'a>(pruner: Pruner<'a>, table: Table<'a>, partitioned: &Partitioned<'a>, live: &mut Set) {
+    let refuse = |refusal| pruner.notes.add(Note::Refused(refusal));
+    // The executor prunes nothing in a partitionwise plan.
+    let if_changing = table.may_go_partitionwise().then_some(Reason::Partitionwise);
+    let outcome = pruner.by_steps(partitioned, live, if_changing).inspect_err(|&it| refuse(it));
+    if partitioned.is_pruned_later() {
+        refuse(Reason::Subquery.into());
+    }
+    if !outcome.is_err_and(|it| it.reason == Reason::Error) {
+        #[cfg(feature = "key_ranges")]
+        by_ranges::prune_with_children(pruner, partitioned, table.conditions(), live);
     }
 }
 
-/// What has come of pruning one plan. It is kept in the plan's mark.
-#[derive(Clone, Copy)]
-pub struct Record {
-    leave: Leave,
-    pub lasts: Lasts,
-    /// Why the last table that was left to stock was.
-    pub refusal: Option<Reason>,
-    /// How many partitions were not planned, up to what fits.
-    pub pruned: u32,
-}
-
-impl Record {
-    pub fn new(leave: Leave) -> Self {
-        Self { leave, lasts: Lasts::Transaction, refusal: None, pruned: 0 }
-    }
-
-    pub fn of(statement: Statement) -> Option<Self> {
-        statement.mark().map(Self::read)
-    }
-
-    pub fn pack(self) -> u32 {
-        let brief = u32::from(self.lasts == Lasts::Message);
-        let pruned = self.pruned.min(u32::MAX >> 6);
-        self.leave.bits() | brief << 2 | Reason::pack(self.refusal) << 3 | pruned << 6
-    }
-
-    fn read(mark: Mark) -> Self {
-        let bits = mark.0.get();
-        Self {
-            leave: Leave::from_bits(bits),
-            lasts: if bits & 4 != 0 { Lasts::Message } else { Lasts::Transaction },
-            refusal: Reason::unpack(bits >> 3),
-            pruned: bits >> 6,
+/// Says why the table is left to stock, if there is anything that it might have been pruned by.
+fn refuse(table: Table, partitioned: &Partitioned, live: &Set, reason: Reason) {
+    #[cfg(feature = "key_ranges")]
+    let has_ranges = || by_ranges::usable(partitioned, table.conditions(), live).next().is_some();
+    #[cfg(not(feature = "key_ranges"))]
+    let (has_ranges, _) = (|| false, live);
+    if PRUNE_EARLY.is_on() && (partitioned.has_steps() || has_ranges()) {
+        reason.count();
+        // A generic plan may yet be pruned when it is used again.
+        if reason != Reason::Reused || table.parameters().are_given() {
+            table.begin_notes().add(Note::Refused(reason.into()));
         }
     }
 }
 
-/// How long the plan is right for, if it lacks partitions that stock's would have.
-pub fn pruned_for(plan: Plan) -> Option<Lasts> {
-    plan.statements().filter_map(Record::of).filter(|it| it.pruned > 0).map(|it| it.lasts).min()
-}
-
-/// Takes from `table` the partitions that the executor would prune as it starts.
-pub fn prune(table: Table) {
-    // With one child the executor has no Append to prune.
-    let Some(mark) = table.mark().filter(|_| table.live() > 1) else { return };
-    let Some(pruning) = table.pruning() else { return };
-    let (mut record, before) = (Record::read(mark), table.live());
-    let outcome = match record.leave.0 {
-        Err(reason) => Err(reason),
-        Ok(Start::Open) if table.may_go_partitionwise() => Err(Reason::Partitionwise),
-        Ok(_) => pruning.run().ok_or(Reason::Error),
-    };
-    let (lasts, refusal) = match outcome {
-        Ok(it) => (record.lasts.min(it.lasts), it.is_partial.then_some(Reason::Expression)),
-        Err(reason) => (record.lasts, Some(reason)),
-    };
-    refusal.inspect(|reason| reason.count());
-    let pruned = before - table.live();
-    NOT_PLANNED.add(pruned.into());
-    (record.lasts, record.pruned) = (lasts, record.pruned + pruned);
-    mark.0.set(Record { refusal: refusal.or(record.refusal), ..record }.pack());
-    injection_point(c"pg-amapi-pruned-while-planning");
-}
-
-/// What a custom plan adds to its statement's total, so that the mean is that of stock's plans.
-pub fn cost_to_add(source: Source, plan: Plan, cost: f64) -> f64 {
-    let (earlier, total) = source.custom_plans();
-    if pruned_for(plan).is_some() {
-        COSTS_LEFT_OUT.set(true);
-        total / earlier.max(1) as f64
-    } else if COSTS_LEFT_OUT.get() && total == 0.0 {
-        cost * (earlier + 1) as f64
-    } else {
-        cost
+/// Calls `each` with what a generic plan's runs may prune this table by, apart from its steps.
+pub fn conditions<'a>(table: Table<'a>, each: impl FnMut(super::server::Condition<'a>)) {
+    let may_be_generic = leave(table.notes()).0 == Leave::NONE.0 && !table.parameters().are_given();
+    if may_be_generic {
+        #[cfg(feature = "key_ranges")]
+        table.open(|it| by_ranges::usable(it, table.conditions(), &table.live()).for_each(each));
+        #[cfg(not(feature = "key_ranges"))]
+        drop(each);
     }
 }

@@ -38,6 +38,7 @@ create function observe(plans bool, functions bool) returns text as 'observer' l
 create function seed_server() returns void as 'observer' language c;
 create function count_any(text) returns bigint as 'observer' language c;
 create function pause_at(text, text) returns void as 'pause' language c;
+create function stall_commits() returns void as 'pause' language c;
 create function set_next_oid(oid) returns void as 'observer' language c;
 create function limit_file_size(bytes bigint) returns void as 'observer' language c;
 

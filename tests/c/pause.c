@@ -1,10 +1,13 @@
 /*
  * pause.c
  *	  Stops a session at an injection point, for as long as another holds an
- *	  advisory lock.
+ *	  advisory lock, or in the midst of its commit.
  */
 #include "postgres.h"
 
+#include <unistd.h>
+
+#include "access/xact.h"
 #include "fmgr.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
@@ -15,16 +18,17 @@ PG_MODULE_MAGIC;
 
 extern PGDLLEXPORT void pause_here(const char *name, const void *pid, void *arg);
 
-/* Also takes up any test.zone as TimeZone, as an extension's hook might */
+/* Also sets any test.name to test.value, as an extension's hook might */
 void
 pause_here(const char *name, const void *pid, void *arg)
 {
-	const char *zone = GetConfigOption("test.zone", true, false);
+	const char *setting = GetConfigOption("test.name", true, false);
 
 	if (*(const int *) pid != MyProcPid)
 		return;
-	if (zone && *zone)
-		SetConfigOption("timezone", zone, PGC_USERSET, PGC_S_SESSION);
+	if (setting && *setting)
+		SetConfigOption(setting, GetConfigOption("test.value", false, false),
+						PGC_USERSET, PGC_S_SESSION);
 	DirectFunctionCall1(pg_advisory_xact_lock_shared_int8, Int64GetDatum(1));
 }
 
@@ -37,5 +41,24 @@ pause_at(PG_FUNCTION_ARGS)
 
 	(void) InjectionPointDetach(name);
 	InjectionPointAttach(name, library, "pause_here", &MyProcPid, sizeof(MyProcPid));
+	PG_RETURN_VOID();
+}
+
+static void
+stall(XactEvent event, void *arg)
+{
+	while (event == XACT_EVENT_COMMIT && access("../stall", F_OK) == 0)
+		usleep(10000);
+}
+
+/*
+ * From now on, while that file exists, the session stops where its commit can
+ * be seen but has sent no invalidations.
+ */
+PG_FUNCTION_INFO_V1(stall_commits);
+Datum
+stall_commits(PG_FUNCTION_ARGS)
+{
+	RegisterXactCallback(stall, NULL);
 	PG_RETURN_VOID();
 }

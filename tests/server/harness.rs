@@ -107,9 +107,6 @@ impl Build {
         // A page that is being written cannot be pruned, so two stock servers would come to differ in their counts.
         let no_writes = ["checkpoint_timeout=1d", "max_wal_size=16GB", "bgwriter_lru_maxpages=0"];
         cluster.settings.extend(no_writes.map(String::from));
-        if cfg!(feature = "test-assertions") {
-            cluster.set("pg_amapi.debug_least_partitions", "1");
-        }
         configure(&mut cluster);
         let mut server = Server { build: self, cluster };
         if cfg!(feature = "test-valgrind") && server.has_our_code() {
@@ -344,6 +341,17 @@ pub fn while_paused(
     sql: &str,
     meanwhile: impl FnOnce(),
 ) -> String {
+    while_paused_in(server, db, point, |db| db.ask(sql), meanwhile)
+}
+
+/// The same for whatever `ask` does.
+pub fn while_paused_in(
+    server: &Server,
+    db: &mut Session,
+    point: &str,
+    ask: impl FnOnce(&mut Session) -> String + Send,
+    meanwhile: impl FnOnce(),
+) -> String {
     let (mut watcher, pid) = (server.session(), db.pid);
     // The server looks for a point's library only in its own directory.
     let library =
@@ -351,7 +359,7 @@ pub fn while_paused(
     db.run(&format!("select pause_at('pg-amapi-{point}', '{library}/pause')"));
     watcher.run("select pg_advisory_lock(1)");
     std::thread::scope(|scope| {
-        let answer = scope.spawn(|| db.ask(sql));
+        let answer = scope.spawn(|| ask(db));
         // A failure must end this session, or the other would wait for good.
         let mut watcher = watcher;
         within(120, || answer.is_finished() || watcher.sees_waiting(pid));

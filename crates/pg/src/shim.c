@@ -111,6 +111,12 @@ amapi_shim_count_search(Relation index)
 	pgstat_count_index_scan(index);
 }
 
+TransactionId
+amapi_shim_xmin(HeapTuple tuple)
+{
+	return HeapTupleHeaderGetXmin(tuple->t_data);
+}
+
 bool
 amapi_shim_is_built_in(Oid function)
 {
@@ -118,7 +124,7 @@ amapi_shim_is_built_in(Oid function)
 		fmgr_builtin_oid_index[function] != InvalidOidBuiltinMapping;
 }
 
-/* Calls a function, and forgets any error of its about a value or a privilege */
+/* Calls a function, and forgets any error of its about a value, a name or a privilege */
 void
 amapi_shim_attempt(void (*function) (void *), void *argument)
 {
@@ -133,6 +139,7 @@ amapi_shim_attempt(void (*function) (void *), void *argument)
 	{
 		if (ERRCODE_TO_CATEGORY(geterrcode()) != ERRCODE_DATA_EXCEPTION &&
 			geterrcode() != ERRCODE_FEATURE_NOT_SUPPORTED &&
+			geterrcode() != ERRCODE_UNDEFINED_OBJECT &&
 			geterrcode() != ERRCODE_INSUFFICIENT_PRIVILEGE)
 			PG_RE_THROW();
 		MemoryContextSwitchTo(context);

@@ -49,10 +49,13 @@
 #include "access/nbtree.h"
 #include "access/relscan.h"
 #include "access/skey.h"
+#include "access/table.h"
 #include "access/tableam.h"
 #include "access/transam.h"
 #include "access/tupdesc.h"
+#include "access/xlog.h"
 #include "catalog/index.h"
+#include "catalog/partition.h"
 #include "catalog/pg_class.h"
 #include "catalog/pg_class_d.h"
 #include "catalog/pg_index.h"
@@ -65,11 +68,13 @@
 #include "commands/explain.h"
 #include "commands/explain_format.h"
 #include "commands/explain_state.h"
-#include "executor/execPartition.h"
+#include "datatype/timestamp.h"
 #include "executor/instrument.h"
 #include "executor/nodeIndexscan.h"
 #include "executor/tuptable.h"
+#include "jit/jit.h"
 #include "nodes/bitmapset.h"
+#include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "nodes/nodes.h"
 #include "nodes/parsenodes.h"
@@ -80,6 +85,9 @@
 #include "nodes/tidbitmap.h"
 #include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
+#include "optimizer/restrictinfo.h"
+#include "partitioning/partbounds.h"
+#include "partitioning/partdesc.h"
 #include "partitioning/partprune.h"
 #include "storage/bufmgr.h"
 #include "storage/lmgr.h"
@@ -93,15 +101,16 @@
 #include "utils/hsearch.h"
 #include "utils/injection_point.h"
 #include "utils/memutils_internal.h"
+#include "utils/partcache.h"
 #include "utils/plancache.h"
 #include "utils/portal.h"
 #include "utils/rel.h"
 #include "utils/relcache.h"
 #include "utils/rls.h"
+#include "utils/ruleutils.h"
 #include "utils/snapmgr.h"
 #include "utils/typcache.h"
 
-static const int AMAPI_SHIM_SERIALIZATION_FAILURE = ERRCODE_T_R_SERIALIZATION_FAILURE;
 #ifdef USE_INJECTION_POINTS
 static const bool AMAPI_SHIM_INJECTION_POINTS = true;
 #else
@@ -116,6 +125,7 @@ extern BTPageOpaque amapi_shim_btree_opaque(Buffer buffer);
 extern OffsetNumber amapi_shim_last_offset(Buffer buffer);
 extern Datum amapi_shim_first_key(Relation index, Buffer buffer, OffsetNumber offset, bool *isnull);
 extern void amapi_shim_count_search(Relation index);
+extern TransactionId amapi_shim_xmin(HeapTuple tuple);
 extern bool amapi_shim_is_built_in(Oid function);
 extern void amapi_shim_attempt(void (*function) (void *), void *argument);
 #endif

@@ -37,11 +37,7 @@ pub static FEATURES: &[Declared] = &[
     Declared { name: c"remember_sizes", settings: &[&REMEMBER_SIZES], absence: NO_PATCH },
     Declared { name: c"fast_lookups", settings: &[&FAST_LOOKUPS], absence: NO_PATCH },
     Declared { name: c"fast_planning", settings: &[&FAST_PLANNING], absence: NO_PATCH },
-    Declared {
-        name: c"prune_early",
-        settings: &[&PRUNE_EARLY, &LEAST_PARTITIONS],
-        absence: NO_PATCH,
-    },
+    Declared { name: c"prune_early", settings: &[&PRUNE_EARLY], absence: NO_PATCH },
     Declared { name: c"key_ranges", settings: &[&KEY_RANGES], absence: NO_PATCH },
 ];
 
@@ -125,25 +121,11 @@ pub static FAST_PLANNING: Switch = Switch::new(About {
 
 pub static PRUNE_EARLY: Switch = Switch::off(About {
     name: c"pg_amapi.prune_early",
-    short: c"Prunes partitions by parameters and the time before they are planned or locked.",
+    short: c"Prunes partitions by parameters, the time, the session and key ranges before they are planned or locked.",
     long: c"This changes plans, and which partitions a query locks.",
     context: sys::PGC_USERSET,
     flags: sys::GUC_EXPLAIN,
 });
-
-/// For each partitioned table, pruning once more costs as many instructions as 20 locks, or as 35 that the
-/// transaction already has.
-pub static LEAST_PARTITIONS: Integer = Integer::new(
-    About {
-        name: c"pg_amapi.debug_least_partitions",
-        short: c"Sets from how many partitions of each table on a generic plan is pruned before it is locked.",
-        long: c"This is for tests.",
-        context: sys::PGC_SUSET,
-        flags: sys::GUC_NO_SHOW_ALL | sys::GUC_NOT_IN_SAMPLE,
-    },
-    1..=1000,
-    40,
-);
 
 pub static KEY_RANGES: Switch = Switch::new(About {
     name: c"pg_amapi.key_ranges",

@@ -43,6 +43,12 @@ impl Range {
         self.least > self.greatest
     }
 
+    /// Whether the two may have a key in common.
+    #[inline]
+    pub fn overlaps(self, other: Self) -> bool {
+        self.least <= other.greatest && other.least <= self.greatest
+    }
+
     #[inline]
     fn has_open_side(self) -> bool {
         self.least == Self::ALL.least || self.greatest == Self::ALL.greatest
@@ -148,6 +154,25 @@ impl Slot {
     }
 }
 
+/// A quick way back to a range that was known, for one who looks at many again and again.
+#[derive(Clone, Copy)]
+pub struct Bookmark<'a> {
+    slot: &'a Slot,
+    /// The slot was the file's and `KNOWN` in this state.
+    state: u32,
+}
+
+impl Bookmark<'_> {
+    /// The range as it is now, unless it has since been forgotten or measured again.
+    #[inline]
+    pub fn range(self) -> Option<Range> {
+        let Slot { least, greatest, state, .. } = self.slot;
+        let range = Range { least: least.load(Relaxed), greatest: greatest.load(Relaxed) };
+        fence(Acquire);
+        (state.load(Relaxed) == self.state).then_some(range)
+    }
+}
+
 /// A table of ranges in `N` slots, of which two thirds can be relied on to find room.
 ///
 /// Two processes that claim a slot for the same file at once may both get one. Each of those is right,
@@ -166,7 +191,15 @@ impl<'a, const N: usize> Ranges<'a, N> {
         self.places(file).find_map(|slot| slot.read(file))
     }
 
-    /// The same for a search, which gets no answer either if it is time to [measure](Self::measure) again.
+    /// A bookmark for the file's range, if that is known.
+    pub fn bookmark(self, file: File) -> Option<Bookmark<'a>> {
+        self.places(file).find_map(|slot| {
+            let state = slot.state.load(Acquire);
+            (state & PHASE == KNOWN && slot.holds(file)).then_some(Bookmark { slot, state })
+        })
+    }
+
+    /// The range for a search, which gets no answer either if it is time to [measure](Self::measure) again.
     #[inline]
     pub fn ask(self, file: File) -> Option<Range> {
         let (slot, range) = self.places(file).find_map(|slot| Some((slot, slot.read(file)?)))?;
@@ -191,22 +224,12 @@ impl<'a, const N: usize> Ranges<'a, N> {
     /// A key outside the range opens that side, so ascending keys cost one store and not one each.
     #[inline]
     pub fn inserted(self, file: File, key: impl Fn() -> Option<u64>) {
-        fence(SeqCst);
-        for slot in self.slots(file) {
-            let Some(key) = key() else { return };
-            if key < slot.least.load(Relaxed) {
-                slot.least.swap(Range::ALL.least, Relaxed);
-            }
-            if key > slot.greatest.load(Relaxed) {
-                slot.greatest.swap(Range::ALL.greatest, Relaxed);
-            }
-        }
+        self.widen(file, || key().map(|key| Range { least: key, greatest: key }));
     }
 
     /// The same for an entry whose key cannot be read, which opens both sides.
     pub fn inserted_any(self, file: File) {
-        self.inserted(file, || Some(Range::ALL.least));
-        self.inserted(file, || Some(Range::ALL.greatest));
+        self.widen(file, || Some(Range::ALL));
     }
 
     /// Has the file's range measured again when it is next asked for.
@@ -223,6 +246,21 @@ impl<'a, const N: usize> Ranges<'a, N> {
     pub fn forget_database(self, database: u32) {
         for slot in self.0 {
             self.free(slot, || slot.name.load(Relaxed) >> 32 == database.into());
+        }
+    }
+
+    /// Opens each side of the file's range beyond which there are `keys`.
+    #[inline]
+    fn widen(self, file: File, keys: impl Fn() -> Option<Range>) {
+        fence(SeqCst);
+        for slot in self.slots(file) {
+            let Some(keys) = keys() else { return };
+            if keys.least < slot.least.load(Relaxed) {
+                slot.least.swap(Range::ALL.least, Relaxed);
+            }
+            if keys.greatest > slot.greatest.load(Relaxed) {
+                slot.greatest.swap(Range::ALL.greatest, Relaxed);
+            }
         }
     }
 

@@ -4,6 +4,7 @@ use core::slice;
 
 use pg::relation::Relation;
 use pg::sys::{self, Datum, Oid};
+use pg::syscache::read_row;
 use pg_amapi_table::ranges::File;
 
 use crate::key_ranges::key;
@@ -31,8 +32,7 @@ impl<'a> Index<'a> {
             let index = &*relation.as_ptr();
             (&*index.rd_indam, *index.rd_opcintype, *index.rd_opfamily, index.rd_backend)
         };
-        let can_have_range = key::is_built_in(family)
-            && key::width(type_).is_some()
+        let can_have_range = key::family(type_) == Some(family)
             // A temporary index's file may have the number of another's.
             && backend == sys::INVALID_PROC_NUMBER
             && am.aminsert.is_some_and(|it| it as *const () == sys::btinsert as *const ())
@@ -43,6 +43,10 @@ impl<'a> Index<'a> {
     #[inline]
     pub(super) fn as_ptr(self) -> sys::Relation {
         self.0.as_ptr()
+    }
+
+    pub fn file(self) -> File {
+        super::file(&self.0.locator())
     }
 
     /// That of its first column.
@@ -69,13 +73,30 @@ impl<'a> Index<'a> {
     }
 }
 
+/// As `RelationInitPhysicalAddr` has it, for an index that is not temporary.
+pub fn file_of(index: Oid) -> Option<File> {
+    // SAFETY: The cache and the struct go together, and there is one thread.
+    unsafe {
+        let (kind, persistence, space, number) =
+            read_row(sys::RELOID, index, |row: &sys::FormData_pg_class| {
+                (row.relkind as u8, row.relpersistence as u8, row.reltablespace, row.relfilenode)
+            })?;
+        let space = if space == 0 { sys::MyDatabaseTableSpace } else { space };
+        (kind == sys::RELKIND_INDEX && persistence != sys::RELPERSISTENCE_TEMP).then_some(File {
+            space,
+            database: sys::MyDatabaseId,
+            number,
+        })
+    }
+}
+
 /// The key of a value, if its type is supported.
 ///
 /// # Safety
 ///
 /// `value` is of that type, and is not null.
 #[inline]
-pub(super) unsafe fn key_of(type_: Oid, value: Datum) -> Option<u64> {
+pub unsafe fn key_of(type_: Oid, value: Datum) -> Option<u64> {
     Some(match key::width(type_)? {
         2 => key::from_integer((value as i16).into()),
         4 => key::from_integer((value as i32).into()),

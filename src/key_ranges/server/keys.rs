@@ -1,6 +1,7 @@
 //! The conditions of a search.
 
-use core::slice;
+use core::iter::Map;
+use core::slice::{self, ChunksExact};
 
 use pg::sys::{self, Oid};
 
@@ -55,18 +56,33 @@ impl ScanKey {
         let Some(width) = key::width(self.operand_type()).filter(|_| has_array) else {
             return false;
         };
-        let given = self.0.sk_argument as *mut sys::varlena;
-        // SAFETY: The invariant. Elements of these types have no padding, and a null takes no room.
+        // SAFETY: The invariant.
         unsafe {
-            let array = sys::pg_detoast_datum(given);
-            let start = sys::amapi_shim_array_offset(array.cast());
-            let bytes = slice::from_raw_parts(array.cast(), sys::amapi_shim_varsize(array.cast()));
-            let mut keys = bytes[start..].chunks_exact(width).map(key::from_bytes);
-            let all_pass = keys.len() > 0 && keys.all(passes);
-            if array != given {
-                sys::pfree(array.cast());
-            }
-            all_pass
+            with_keys(self.0.sk_argument, width, |mut keys| keys.len() > 0 && keys.all(passes))
         }
+    }
+}
+
+/// The keys of an array's elements, other than nulls.
+pub type Elements<'a> = Map<ChunksExact<'a, u8>, fn(&[u8]) -> u64>;
+
+/// Calls `read` with them.
+///
+/// # Safety
+///
+/// `array` is one of a supported type, which has this width.
+#[inline]
+pub unsafe fn with_keys<T>(array: sys::Datum, width: usize, read: impl FnOnce(Elements) -> T) -> T {
+    let given = array as *mut sys::varlena;
+    // SAFETY: The caller's promise. Elements of these types have no padding, and a null takes no room.
+    unsafe {
+        let array = sys::pg_detoast_datum(given);
+        let start = sys::amapi_shim_array_offset(array.cast());
+        let bytes = slice::from_raw_parts(array.cast(), sys::amapi_shim_varsize(array.cast()));
+        let result = read(bytes[start..].chunks_exact(width).map(key::from_bytes));
+        if array != given {
+            sys::pfree(array.cast());
+        }
+        result
     }
 }

@@ -1,7 +1,7 @@
 //! The table in shared memory, and handles for an index, its leaves and a search of it.
 
-mod index;
-mod keys;
+pub mod index;
+pub mod keys;
 mod leaf;
 mod search;
 pub mod skipped;

@@ -5,9 +5,9 @@ use core::ptr::null;
 
 use pg::abi::PgAmapiKeyRange;
 use pg::sys::{self, Datum, Oid};
-use pg::syscache::read_row;
-use pg_amapi_table::ranges::{File, Range};
+use pg_amapi_table::ranges::Range;
 
+use super::index::file_of;
 use crate::key_ranges::key::to_integer;
 
 /// The index's range, if it has one and the current user may see it.
@@ -31,23 +31,6 @@ pub fn describe(index: Oid) -> Option<PgAmapiKeyRange> {
         least: bound(range.least, Range::ALL.least, 0),
         greatest: bound(range.greatest, Range::ALL.greatest, u64::MAX),
     })
-}
-
-/// As `RelationInitPhysicalAddr` has it, for an index that is not temporary.
-fn file_of(index: Oid) -> Option<File> {
-    // SAFETY: The cache and the struct go together, and there is one thread.
-    unsafe {
-        let (kind, persistence, space, number) =
-            read_row(sys::RELOID, index, |row: &sys::FormData_pg_class| {
-                (row.relkind as u8, row.relpersistence as u8, row.reltablespace, row.relfilenode)
-            })?;
-        let space = if space == 0 { sys::MyDatabaseTableSpace } else { space };
-        (kind == sys::RELKIND_INDEX && persistence != sys::RELPERSISTENCE_TEMP).then_some(File {
-            space,
-            database: sys::MyDatabaseId,
-            number,
-        })
-    }
 }
 
 /// The rule of `pg_stats`. An expression or a predicate tells of other columns, so the privilege must

@@ -2,7 +2,7 @@
 
 use pg::sys;
 
-/// What `compute` returns, or nothing if it raises an error about a value or a privilege.
+/// What `compute` returns, or nothing if it raises an error about a value, a name or a privilege.
 ///
 /// # Safety
 ///

@@ -2,34 +2,35 @@
 
 use core::marker::PhantomData;
 
-use super::statement::{Queries, Statement};
-use pg::list::List;
-use pg::notes::Notes;
 use pg::sys::{self, CachedPlan, CachedPlanSource};
+
+use super::expression::Parameters;
+use super::layout::Layout;
+use super::statement::{Queries, Statements};
+use crate::prune_early::locking::History;
 
 /// A prepared statement.
 ///
 /// # Invariants
 ///
-/// It is complete, and is not dropped during `'a`. `parameters` is null, or has its values.
+/// It is complete, and is not dropped during `'a`.
 #[derive(Clone, Copy)]
 pub struct Source<'a> {
     source: *mut CachedPlanSource,
-    pub(super) parameters: sys::ParamListInfo,
-    _choosing: PhantomData<&'a ()>,
+    parameters: Parameters<'a>,
 }
 
 impl<'a> Source<'a> {
     /// # Safety
     ///
-    /// The invariant holds, and the server is choosing a plan for it.
+    /// The invariant holds, and the server is choosing a plan for it. `parameters` is null, or has its values.
     pub unsafe fn from_raw(source: *mut CachedPlanSource, parameters: sys::ParamListInfo) -> Self {
-        Self { source, parameters, _choosing: PhantomData }
+        // SAFETY: The caller's promise.
+        Self { source, parameters: unsafe { Parameters::from_raw(parameters) } }
     }
 
-    /// Whether it has any, without which the server makes no custom plan.
-    pub fn has_parameters(self) -> bool {
-        !self.parameters.is_null()
+    pub fn parameters(self) -> Parameters<'a> {
+        self.parameters
     }
 
     /// What is to be planned.
@@ -42,12 +43,6 @@ impl<'a> Source<'a> {
     pub fn generic_plans(self) -> i64 {
         // SAFETY: The invariant.
         unsafe { (*self.source).num_generic_plans }
-    }
-
-    /// The cost of its last generic plan.
-    pub fn generic_cost(self) -> f64 {
-        // SAFETY: The invariant.
-        unsafe { (*self.source).generic_cost }
     }
 
     /// How many custom plans it has run, and their total cost.
@@ -65,25 +60,15 @@ impl<'a> Source<'a> {
                 || (*self.source).cursor_options as u32 & sys::CURSOR_OPT_CUSTOM_PLAN != 0
         }
     }
-
-    /// Its generic plan, if it has one and is told of invalidations.
-    #[inline]
-    pub(super) fn generic_plan(self) -> Option<Plan<'a>> {
-        // SAFETY: The invariant. Only choosing a plan for it releases that one.
-        unsafe {
-            let plan = (*self.source).gplan;
-            (!plan.is_null() && (*self.source).is_saved).then(|| Plan::from_raw(plan))
-        }
-    }
 }
 
 /// A prepared statement's plan.
 ///
 /// # Invariants
 ///
-/// It is not freed during `'a`. If it is generic, it has a memory context of its own.
+/// It is not freed during `'a`.
 #[derive(Clone, Copy)]
-pub struct Plan<'a>(pub(super) *mut CachedPlan, PhantomData<&'a ()>);
+pub struct Plan<'a>(*mut CachedPlan, PhantomData<&'a ()>);
 
 impl<'a> Plan<'a> {
     /// # Safety
@@ -106,43 +91,54 @@ impl<'a> Plan<'a> {
         }
     }
 
-    /// One for each of the rewritten queries.
     #[inline]
-    pub fn statements(self) -> impl ExactSizeIterator<Item = Statement<'a>> + use<'a> {
+    pub fn statements(self) -> Statements<'a> {
         // SAFETY: The invariant.
-        unsafe {
-            List::<'a>::from_raw((*self.0).stmt_list).items().map(|it| Statement::from_raw(it))
-        }
+        unsafe { Statements::from_raw((*self.0).stmt_list) }
     }
 }
 
-/// A static that names one kind of value, of which each generic plan has one.
-pub struct PlanNotes<T>(Notes<(*mut CachedPlan, T)>);
+/// A generic plan that has partitions to prune, and is told of invalidations.
+///
+/// # Invariants
+///
+/// It is the plan's `prune_memo`, and is in the plan's memory.
+pub struct Generic<'a> {
+    layout: Layout<'a>,
+    history: History,
+}
 
-impl<T: Default> PlanNotes<T> {
-    pub const fn new() -> Self {
-        Self(Notes::new())
-    }
-
-    /// The note of a generic plan, which is given one if it has none.
+impl<'a> Generic<'a> {
+    /// That of `source`, if it has one that seems valid.
     #[inline]
-    pub fn of<'a>(&'static self, plan: Plan<'a>) -> &'a T {
-        // SAFETY: The plan's invariant.
+    pub fn of(source: Source<'a>) -> Option<&'a Self> {
+        // SAFETY: The invariants. Only choosing a plan for the source releases its generic one, which has a
+        // memory context of its own.
         unsafe {
-            assert!(!(*plan.0).is_oneshot);
-            let context = (*plan.0).context;
-            &self.0.find(context).unwrap_or_else(|| self.0.add(context, (plan.0, T::default()))).1
+            let raw = (*source.source).gplan;
+            let plan =
+                (!raw.is_null() && (*source.source).is_saved).then(|| Plan::from_raw(raw))?;
+            let statement =
+                plan.statements().iter().find(|it| it.prunes()).filter(|_| plan.is_valid())?;
+            if (*raw).prune_memo.is_null() {
+                let context = (&raw mut sys::CurrentMemoryContext).replace((*raw).context);
+                let memo = sys::palloc(size_of::<Self>()).cast::<Self>();
+                memo.write(Self {
+                    layout: Layout::new(statement, Some(plan)),
+                    history: History::default(),
+                });
+                sys::CurrentMemoryContext = context;
+                (*raw).prune_memo = memo.cast();
+            }
+            Some(&*(*raw).prune_memo.cast())
         }
     }
 
-    /// The plan that `statement` is part of, and its note, if it [prunes](Statement::prunes) and has one.
-    #[inline]
-    pub fn find<'a>(&'static self, statement: Statement<'a>) -> Option<(Plan<'a>, &'a T)> {
-        // SAFETY: A list is a chunk, and a plan goes only with the context that has its note.
-        unsafe {
-            let list = statement.prunes().then(|| statement.get().partPruneInfos)?;
-            let (plan, note) = self.0.find(sys::GetMemoryChunkContext(list.cast()))?;
-            Some((Plan::from_raw(*plan), note))
-        }
+    pub fn layout(&self) -> &Layout<'a> {
+        &self.layout
+    }
+
+    pub fn history(&self) -> &History {
+        &self.history
     }
 }

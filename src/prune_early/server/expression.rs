@@ -1,24 +1,27 @@
-//! The expressions that partitions are pruned by.
+//! The expressions that partitions are pruned by, and their results.
 
+use core::ffi::{CStr, c_void};
 use core::marker::PhantomData;
 use core::ptr::null_mut;
 
-use pg::list::{List, tag};
+use pg::list::tag;
 use pg::sys::{self, Node, Oid};
 
 /// What an expression does with its arguments.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Term {
-    /// A constant, or one of its arguments as it is.
+    /// A constant, a parameter of the statement, or what only picks among its arguments or tests them.
     Plain,
-    /// One of the statement's parameters.
-    Parameter,
     /// A function or an operator.
-    Call(Function),
-    /// `current_date`, `localtimestamp` and their like, which follow from the transaction's start.
-    Clock,
+    Call(Oid),
+    /// `current_date`, `current_user` and their like.
+    Keyword(sys::SQLValueFunctionOp),
     /// A cast through text.
     ThroughText,
+    /// A cast to a domain that has constraints.
+    Domain,
+    /// A subquery, or a parameter that the executor sets.
+    Subquery,
     /// Anything else.
     Other,
 }
@@ -27,7 +30,7 @@ pub enum Term {
 ///
 /// # Invariants
 ///
-/// It is an expression's node that stays as it is for `'a`.
+/// It is an expression's node that stays as it is for `'a`, and the current memory context lasts as long.
 #[derive(Clone, Copy)]
 pub struct Expression<'a>(pub(super) *mut Node, PhantomData<&'a ()>);
 
@@ -39,85 +42,131 @@ impl<'a> Expression<'a> {
         Self(node, PhantomData)
     }
 
-    /// What it does, and to which arguments. Those of an `Other` are left out.
-    pub fn parts(self) -> (Term, impl Iterator<Item = Self> + Clone + use<'a>) {
-        let (node, none) = (self.0, (null_mut(), null_mut()));
+    pub(super) fn term(self) -> Term {
+        let node = self.0;
         // SAFETY: The invariant, and each cast follows the tag.
-        let (term, (one, many)) = unsafe {
-            sys::check_stack_depth();
+        unsafe {
             match tag(node) {
-                sys::T_Const => (Term::Plain, none),
                 sys::T_Param if (*node.cast::<sys::Param>()).paramkind == sys::PARAM_EXTERN => {
-                    (Term::Parameter, none)
+                    Term::Plain
                 }
-                sys::T_SQLValueFunction
-                    if (*node.cast::<sys::SQLValueFunction>()).op
-                        <= sys::SVFOP_LOCALTIMESTAMP_N =>
-                {
-                    (Term::Clock, none)
+                sys::T_Param | sys::T_SubPlan | sys::T_AlternativeSubPlan => Term::Subquery,
+                sys::T_Const
+                | sys::T_RelabelType
+                | sys::T_CoalesceExpr
+                | sys::T_MinMaxExpr
+                | sys::T_CaseExpr
+                | sys::T_CaseTestExpr
+                | sys::T_BoolExpr
+                | sys::T_NullTest
+                | sys::T_BooleanTest
+                | sys::T_ArrayExpr
+                | sys::T_ArrayCoerceExpr => Term::Plain,
+                sys::T_FuncExpr => Term::Call((*node.cast::<sys::FuncExpr>()).funcid),
+                sys::T_OpExpr | sys::T_NullIfExpr | sys::T_DistinctExpr => {
+                    Term::Call((*node.cast::<sys::OpExpr>()).opfuncid)
                 }
-                sys::T_FuncExpr => {
-                    let it = &*node.cast::<sys::FuncExpr>();
-                    (Term::Call(Function(it.funcid)), (null_mut(), it.args))
+                sys::T_SQLValueFunction => {
+                    Term::Keyword((*node.cast::<sys::SQLValueFunction>()).op)
                 }
-                sys::T_OpExpr => {
-                    let it = &*node.cast::<sys::OpExpr>();
-                    (Term::Call(Function(it.opfuncid)), (null_mut(), it.args))
-                }
-                sys::T_CoerceViaIO => {
-                    (Term::ThroughText, ((*node.cast::<sys::CoerceViaIO>()).arg, null_mut()))
-                }
-                sys::T_RelabelType => {
-                    (Term::Plain, ((*node.cast::<sys::RelabelType>()).arg, null_mut()))
-                }
-                sys::T_CoalesceExpr => {
-                    (Term::Plain, (null_mut(), (*node.cast::<sys::CoalesceExpr>()).args))
-                }
-                sys::T_MinMaxExpr => {
-                    (Term::Plain, (null_mut(), (*node.cast::<sys::MinMaxExpr>()).args))
-                }
-                _ => (Term::Other, none),
+                sys::T_CoerceViaIO => Term::ThroughText,
+                sys::T_CoerceToDomain => Term::Domain,
+                _ => Term::Other,
             }
-        };
-        // SAFETY: The invariant holds for an expression's arguments too, and they are pointers.
-        let many = unsafe { List::<'a>::from_raw(many).cells().iter().map(|it| it.ptr_value) };
-        let all = (!one.is_null()).then_some(one.cast()).into_iter().chain(many);
-        (term, all.map(|node| Self(node.cast(), PhantomData)))
+        }
+    }
+
+    /// Whether any of its arguments passes. No further one is looked at then.
+    pub(super) fn any_argument(self, mut passes: impl FnMut(Self) -> bool) -> bool {
+        /// # Safety
+        ///
+        /// `node` is null, or an expression or a list of them. `test` points to such a closure.
+        unsafe extern "C" fn visit(node: *mut Node, test: *mut c_void) -> bool {
+            // SAFETY: The caller's promise.
+            !node.is_null()
+                && unsafe {
+                    match tag(node) {
+                        sys::T_List => sys::expression_tree_walker_impl(node, Some(visit), test),
+                        _ => (*test.cast::<&mut dyn FnMut(Expression) -> bool>())(
+                            Expression::from_raw(node),
+                        ),
+                    }
+                }
+        }
+        let mut test: &mut dyn FnMut(Self) -> bool = &mut passes;
+        // SAFETY: The invariant, which holds for an expression's arguments too.
+        unsafe { sys::expression_tree_walker_impl(self.0, Some(visit), (&raw mut test).cast()) }
+    }
+
+    /// Whether any part of it is a [`Term::Subquery`].
+    pub(super) fn has_subquery(self) -> bool {
+        self.term() == Term::Subquery || self.any_argument(Self::has_subquery)
     }
 
     /// The type of its result.
-    pub fn result_type(self) -> Oid {
+    pub(super) fn result_type(self) -> Oid {
         // SAFETY: The invariant.
         unsafe { sys::exprType(self.0) }
     }
 
-    /// The same, but a domain's is its base type, and any enum's is `anyenum`. This reads the catalogs.
-    pub fn base_type(self) -> Oid {
-        match self.result_type() {
-            built_in @ ..sys::FirstGenbkiObjectId => built_in,
-            // SAFETY: Both take any OID.
-            other => unsafe {
-                let base = sys::getBaseType(other);
-                if sys::type_is_enum(base) { sys::ANYENUMOID } else { base }
-            },
-        }
+    /// Itself, if it is one.
+    pub(super) fn constant(self) -> Option<Constant<'a>> {
+        // SAFETY: The invariant.
+        unsafe { (tag(self.0) == sys::T_Const).then(|| Constant::from_raw(self.0.cast())) }
+    }
+
+    /// Its text, unless that can be told only together with its plan.
+    pub fn to_sql(self) -> Option<&'a CStr> {
+        // SAFETY: The invariant. Such an expression needs no context, and fails cleanly if it has a column.
+        (!self.has_subquery()).then(|| unsafe {
+            CStr::from_ptr(sys::deparse_expression(self.0, null_mut(), false, false))
+        })
     }
 }
 
-/// A function, by its OID.
-#[derive(Clone, Copy, PartialEq)]
-pub struct Function(pub Oid);
+/// A constant. Its value is not toasted.
+#[derive(Clone, Copy)]
+pub struct Constant<'a>(pub(super) &'a sys::Const);
 
-impl Function {
-    /// Whether it is one of the C functions that are compiled into the server.
-    pub fn is_built_in(self) -> bool {
-        // SAFETY: It takes any OID.
-        unsafe { sys::amapi_shim_is_built_in(self.0) }
+impl Constant<'_> {
+    /// # Safety
+    ///
+    /// It is one, and stays as it is.
+    pub(super) unsafe fn from_raw(constant: *const sys::Const) -> Self {
+        // SAFETY: The caller's promise.
+        Self(unsafe { &*constant })
     }
 
-    /// One of `PROVOLATILE_*`. This reads the catalogs.
-    pub fn volatility(self) -> u8 {
-        // SAFETY: It takes any OID, and raises an error if there is no such function.
-        unsafe { sys::func_volatile(self.0) as u8 }
+    /// For C to read.
+    pub(super) fn as_node(self) -> *mut Node {
+        core::ptr::from_ref(self.0).cast_mut().cast()
+    }
+
+    /// Whether the two have the same bits.
+    pub fn equals(self, other: Constant) -> bool {
+        // SAFETY: Both are nodes.
+        unsafe { sys::equal(self.as_node().cast(), other.as_node().cast()) }
+    }
+}
+
+/// The values of a statement's parameters.
+///
+/// # Invariants
+///
+/// It is null, or such a list that lasts for `'a`.
+#[derive(Clone, Copy)]
+pub struct Parameters<'a>(pub(super) sys::ParamListInfo, PhantomData<&'a ()>);
+
+impl Parameters<'_> {
+    /// # Safety
+    ///
+    /// The invariant holds.
+    pub unsafe fn from_raw(parameters: sys::ParamListInfo) -> Self {
+        Self(parameters, PhantomData)
+    }
+
+    /// Whether there are any, without which the server makes no custom plan.
+    pub fn are_given(self) -> bool {
+        !self.0.is_null()
     }
 }

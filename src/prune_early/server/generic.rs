@@ -1,216 +1,242 @@
-//! Locking a generic plan in two steps, with the executor's pruning in between.
+//! One run of a generic plan: pruning it, locking what is left, and telling the executor.
 
-use core::cell::Cell;
-use core::iter::{once, successors};
+use core::iter::once;
+use core::ptr::null_mut;
+use core::slice;
 
 use pg::list::{List, tag};
-use pg::sys::{self, Bitmapset};
+use pg::sys::{self, PartitionPruneInfo, PartitionedRelPruneInfo};
 
-use super::attempt::attempt;
-use super::cached::{Plan, PlanNotes, Source};
+use super::layout::{Conditions, Layout, appends, is_pruned_later, trees};
+use super::notes::{Note, Notes, Refusal, Subplans};
+use super::partitioned::{Locks, Partitioned};
+use super::set::Set;
 use super::statement::Statement;
-use super::values::{self, Lasts};
+use crate::prune_early::reason::Reason;
 
-/// What [`values::judge`] says of all of a plan's steps, once it has been asked.
-static VERDICTS: PlanNotes<Cell<Option<Option<Lasts>>>> = PlanNotes::new();
+/// Why a run is left to stock.
+#[derive(Clone, Copy)]
+pub enum Stop<'a> {
+    /// The plan is invalid, or was made for other partitions.
+    Invalid,
+    NoGain,
+    Refused(Refusal<'a>),
+}
 
-/// A generic plan that the executor would prune as it starts.
+impl From<Reason> for Stop<'_> {
+    fn from(reason: Reason) -> Self {
+        Self::Refused(reason.into())
+    }
+}
+
+/// What a run is to have of that which its plan asks for.
+#[derive(Clone, Copy)]
+pub struct Needs {
+    pub workers: bool,
+    pub jit: bool,
+}
+
+/// What is left of a plan for one run.
 ///
 /// # Invariants
 ///
-/// `statement` is part of `plan`, and `parameters` is null or has its values.
-#[derive(Clone, Copy)]
-pub struct Generic<'a> {
-    plan: Plan<'a>,
-    statement: Statement<'a>,
-    parameters: sys::ParamListInfo,
+/// `subplans` is a list with a set for each of the statement's `PartitionPruneInfo`s. The relations that those
+/// subplans open are in `locked` or in `leaves`.
+pub struct Survivors<'a> {
+    layout: &'a Layout<'a>,
+    locks: Locks,
+    locked: Set,
+    leaves: Set,
+    subplans: *mut sys::List,
 }
 
-impl<'a> Generic<'a> {
-    #[inline]
-    pub fn of(source: Source<'a>) -> Option<Self> {
-        let plan = source.generic_plan()?;
-        let statement = plan.statements().find(|it| it.steps().any(|steps| !steps.is_empty()))?;
-        Some(Self { plan, statement, parameters: source.parameters })
-    }
+/// Takes from a set the partitions of a table that the run will not need.
+trait Narrow<'a>: FnMut(&Partitioned<'a>, Conditions<'a>, &mut Set) -> Result<(), Refusal<'a>> {}
 
-    pub fn plan(self) -> Plan<'a> {
-        self.plan
-    }
-
-    /// Locks the relations that it opens however it is pruned, if it is valid before and after.
-    pub fn lock_unprunable(self) -> Option<Unprunable<'a>> {
-        Positions::unprunable(self.statement).lock(self.plan).then_some(Unprunable(self))
-    }
+impl<'a, F: FnMut(&Partitioned<'a>, Conditions<'a>, &mut Set) -> Result<(), Refusal<'a>>> Narrow<'a>
+    for F
+{
 }
 
-/// A generic plan that holds the locks which it needs to be pruned. They stay unless it is unlocked.
-pub struct Unprunable<'a>(Generic<'a>);
-
-impl<'a> Unprunable<'a> {
-    pub fn statement(&self) -> Statement<'a> {
-        self.0.statement
-    }
-
-    /// How many other relations it has.
-    pub fn prunable(&self) -> u32 {
-        self.0.statement.relations() - Positions::unprunable(self.0.statement).count()
-    }
-
-    /// How long the answer of its steps lasts, if they may all be computed.
-    pub fn lasts(&self) -> Option<Lasts> {
-        let verdict = VERDICTS.of(self.0.plan);
-        let lasts = verdict.get().unwrap_or_else(|| {
-            let mut steps = self.0.statement.steps().flat_map(|steps| steps.comparisons());
-            steps.try_fold(Lasts::Transaction, |least, it| Some(least.min(values::judge(it)?)))
-        });
-        verdict.set(Some(lasts));
-        lasts
-    }
-
-    /// Prunes as the executor will, and gives the prunable relations that this would open, or nothing if
-    /// a value may not or cannot be computed.
-    pub fn prune(&self) -> Option<Survivors<'a>> {
-        self.lasts()?;
-        let Generic { plan, statement, parameters } = self.0;
-        let (it, context) = (statement.get(), pg::memory::current());
-        // SAFETY: The invariants, the locks, and the steps are fit for an attempt. This sets what
-        // `InitPlan` sets before it prunes, and then closes what pruning has opened, failed or not.
-        unsafe {
-            let estate = sys::CreateExecutorState();
-            sys::CurrentMemoryContext = (*estate).es_query_cxt;
-            let unprunable = sys::bms_copy(it.unprunableRelids);
-            sys::ExecInitRangeTable(estate, it.rtable, it.permInfos, unprunable);
-            ((*estate).es_plannedstmt, (*estate).es_part_prune_infos) =
-                (statement.0, it.partPruneInfos);
-            (*estate).es_param_list_info = parameters;
-            let pruned = attempt(|| sys::ExecDoInitialPruning(estate));
-            sys::CurrentMemoryContext = context;
-            let survivors =
-                pruned.map(|()| Survivors(plan, Positions::unpruned(statement, estate)));
-            let tables = Positions::unprunable(statement).members();
-            let tables = tables.map(|position| *(*estate).es_relations.add(position - 1));
-            tables.filter(|table| !table.is_null()).for_each(|table| sys::RelationClose(table));
-            sys::FreeExecutorState(estate);
-            survivors
-        }
-    }
-
-    pub fn unlock(self) {
-        Positions::unprunable(self.0.statement).unlock();
-    }
-}
-
-/// The prunable relations of a plan that one run of it may open.
-pub struct Survivors<'a>(Plan<'a>, Positions<'a>);
-
-impl Survivors<'_> {
-    pub fn count(&self) -> u32 {
-        self.1.count()
-    }
-
-    /// Locks them, if their plan is valid before and after.
-    pub fn lock(self) -> bool {
-        self.1.lock(self.0)
-    }
-}
-
-/// Locks what `estate` may open and has not locked, and says how many those were.
-///
-/// # Safety
-///
-/// `estate` runs `statement`, and has been pruned.
-pub unsafe fn lock_missing(statement: Statement, estate: *mut sys::EState) -> usize {
-    let mut count = 0;
-    // SAFETY: The caller's promise, and both functions take any OID.
-    unsafe {
-        for (relation, mode) in Positions::unpruned(statement, estate).locks() {
-            if !sys::CheckRelationOidLockedByMe(relation, mode, true) {
-                sys::LockRelationOid(relation, mode);
-                count += 1;
+impl<'a> Layout<'a> {
+    /// Locks what cannot be pruned, and each partitioned table that `narrow` leaves. If it stops, it keeps no lock.
+    pub fn prune(
+        &'a self,
+        mut narrow: impl FnMut(&Partitioned<'a>, Conditions<'a>, &mut Set) -> Result<(), Refusal<'a>>,
+    ) -> Result<Survivors<'a>, Stop<'a>> {
+        let (locks, locked, leaves) = (Locks::new(), Set::new(), Set::new());
+        let mut survivors = Survivors { layout: self, locks, locked, leaves, subplans: null_mut() };
+        self.fixed.members().for_each(|position| survivors.lock_one(position));
+        match appends(self.statement)
+            .try_for_each(|append| survivors.prune_append(append, &mut narrow))
+        {
+            Ok(()) => Ok(survivors),
+            Err(stop) => {
+                survivors.unlock();
+                Err(stop)
             }
         }
     }
-    count
 }
 
-/// Positions in a statement's range table.
-///
-/// # Invariants
-///
-/// The set lasts for `'a`, and each position is that of a relation or a view in `statement`.
-#[derive(Clone, Copy)]
-struct Positions<'a> {
-    set: *mut Bitmapset,
-    statement: Statement<'a>,
-}
-
-impl<'a> Positions<'a> {
-    fn unprunable(statement: Statement<'a>) -> Self {
-        Self { set: statement.get().unprunableRelids, statement }
+impl<'a> Survivors<'a> {
+    fn lock_one(&mut self, position: usize) {
+        if !self.locked.contains(position) {
+            let entry = self.layout.statement.entry(position);
+            self.locks.take(entry.relid, entry.rellockmode);
+            self.locked.insert(position);
+        }
     }
 
-    /// The prunable relations that `estate` may open.
-    ///
-    /// # Safety
-    ///
-    /// `estate` is this statement's, and has been pruned.
-    unsafe fn unpruned(statement: Statement<'a>, estate: *mut sys::EState) -> Self {
-        let it = statement.get();
-        // SAFETY: The caller's promise, and the invariant. Only a plan's top can be a ModifyTable.
+    fn check_plan(&self) -> Result<(), Stop<'a>> {
+        if self.layout.plan.is_none_or(|plan| plan.is_valid()) {
+            Ok(())
+        } else {
+            Err(Stop::Invalid)
+        }
+    }
+
+    fn prune_append(
+        &mut self,
+        append: &'a PartitionPruneInfo,
+        narrow: &mut impl Narrow<'a>,
+    ) -> Result<(), Stop<'a>> {
+        // SAFETY: The statement's invariant, as in all that follow.
+        let mut subplans = unsafe { Set::copy_of(append.other_subplans) };
+        trees(append).try_for_each(|tree| self.prune_table(tree, 0, &mut subplans, narrow))?;
+        // SAFETY: It is a list of pointers.
+        self.subplans = unsafe { sys::lappend(self.subplans, subplans.into_raw().cast()) };
+        Ok(())
+    }
+
+    /// As `find_matching_subplans_recurse` does for the table at `index` of the tree.
+    fn prune_table(
+        &mut self,
+        tree: List<'a>,
+        index: usize,
+        subplans: &mut Set,
+        narrow: &mut impl Narrow<'a>,
+    ) -> Result<(), Stop<'a>> {
+        // SAFETY: The invariant. Each map has an element for each partition.
+        let (table, [to_subplan, to_table, to_leaf]) = unsafe {
+            sys::check_stack_depth();
+            let table = &*tree.cells()[index].ptr_value.cast::<PartitionedRelPruneInfo>();
+            let maps = [table.subplan_map, table.subpart_map, table.leafpart_rti_map];
+            (table, maps.map(|map| slice::from_raw_parts(map, table.nparts as usize)))
+        };
+        self.lock_one(table.rtindex as usize);
+        self.check_plan()?;
+        for partition in self.live(table, narrow)?.members() {
+            if let Ok(subplan) = to_subplan[partition].try_into() {
+                subplans.insert(subplan);
+            } else if let Ok(index) = to_table[partition].try_into() {
+                self.prune_table(tree, index, subplans, narrow)?;
+            }
+            if to_leaf[partition] != 0 {
+                self.leaves.insert(to_leaf[partition] as usize);
+            }
+        }
+        Ok(())
+    }
+
+    /// The partitions that are left of a table that is locked.
+    fn live(
+        &self,
+        table: &'a PartitionedRelPruneInfo,
+        narrow: &mut impl Narrow<'a>,
+    ) -> Result<Set, Stop<'a>> {
+        let entry = self.layout.statement.entry(table.rtindex as usize);
+        // SAFETY: The invariant. The plan is valid, so the table exists, and has the key that the steps are for.
         unsafe {
-            let mut set = sys::bms_copy((*estate).es_unpruned_relids);
-            // If all its tables are pruned, a ModifyTable still opens the first.
+            let relation = sys::table_open(entry.relid, sys::NoLock as sys::LOCKMODE);
+            let partitioned = Partitioned {
+                relation,
+                partitions: sys::RelationGetPartitionDesc(relation, false),
+                directory: null_mut(),
+                mode: entry.rellockmode,
+                locks: &self.locks,
+                steps: List::from_raw(table.initial_pruning_steps),
+                is_pruned_later: false,
+                is_topmost: entry.perminfoindex != 0,
+            };
+            // The plan has no OID for a partition that it lacks.
+            let (planned, present) =
+                (slice::from_raw_parts(table.relid_map, table.nparts as usize), partitioned.oids());
+            let is_alike = |(&planned, &present)| planned == 0 || planned == present;
+            let matches = planned == present
+                || (planned.len() == present.len() && planned.iter().zip(present).all(is_alike));
+            let mut live = Set::copy_of(table.present_parts);
+            let outcome = match matches {
+                true => narrow(&partitioned, self.layout.conditions(table.rtindex), &mut live)
+                    .map_err(Stop::Refused),
+                false => Err(Stop::Invalid),
+            };
+            let is_pruned = |&it: &usize| outcome.is_ok() && planned[it] != 0 && !live.contains(it);
+            partitioned.default().filter(is_pruned).inspect(|&default| partitioned.lock(default));
+            sys::table_close(relation, sys::NoLock as sys::LOCKMODE);
+            outcome.map(|()| live)
+        }
+    }
+
+    /// What the plan costs for them, if it has workers or JIT.
+    pub fn cost(&self) -> f64 {
+        let mut all = self.locked.copy();
+        all.add(&self.leaves);
+        self.layout.cost(&all)
+    }
+
+    /// Gives up every lock that was taken for them.
+    pub fn unlock(self) {
+        self.locks.release();
+    }
+
+    /// Locks them, and gives the statement that runs just them, if the plan is still valid.
+    pub fn lock(mut self, notes: Notes<'a>, needs: Needs) -> Result<Statement<'a>, Stop<'a>> {
+        let (it, mut unpruned) = (self.layout.statement.get(), self.locked.copy());
+        // Its workers would neither know what is pruned nor agree with the leader.
+        assert!(!(needs.workers && it.parallelModeNeeded));
+        unpruned.add(&self.leaves);
+        unpruned.members().for_each(|position| self.lock_one(position));
+        // SAFETY: The invariants. Only a plan's top can be a ModifyTable.
+        unsafe {
             let tops = once(it.planTree).chain(List::from_raw(it.subplans).items());
             for top in tops.filter(|&top| !top.is_null() && tag(top) == sys::T_ModifyTable) {
-                let targets = List::from_raw((*top.cast::<sys::ModifyTable>()).resultRelations);
-                set = sys::bms_add_member(set, targets.cells()[0].int_value);
+                let targets =
+                    List::from_raw((*top.cast::<sys::ModifyTable>()).resultRelations).cells();
+                // If all its tables are pruned, it still opens the first.
+                if !targets.iter().any(|target| unpruned.contains(target.int_value as usize)) {
+                    self.lock_one(targets[0].int_value as usize);
+                }
             }
-            Self { set: sys::bms_del_members(set, it.unprunableRelids), statement }
+            if let Err(stop) = self.check_plan() {
+                self.unlock();
+                return Err(stop);
+            }
+
+            for set in List::from_raw(self.subplans).items() {
+                notes.add(Note::Subplans(Subplans(Set::copy_of(set))));
+            }
+            let appends = appends(self.layout.statement).map(for_one_run);
+            Ok(Statement::from_raw(allocated(sys::PlannedStmt {
+                partPruneInfos: appends.fold(null_mut(), |list, it| sys::lappend(list, it.cast())),
+                unprunableRelids: unpruned.into_raw(),
+                invalItems: notes.added_to(null_mut()),
+                parallelModeNeeded: false,
+                jitFlags: if needs.jit { it.jitFlags } else { 0 },
+                ..*it
+            })))
         }
     }
+}
 
-    fn count(self) -> u32 {
-        // SAFETY: The invariant, as in all that follow.
-        unsafe { sys::bms_num_members(self.set) as u32 }
-    }
+/// The same without its tables, so that the executor opens none of them, unless it needs them later.
+fn for_one_run(append: &PartitionPruneInfo) -> *mut PartitionPruneInfo {
+    // SAFETY: A tree is a list, and the executor insists on one at least.
+    let no_tables = || unsafe { sys::lappend(null_mut(), null_mut()) };
+    let prune_infos = if is_pruned_later(append) { append.prune_infos } else { no_tables() };
+    allocated(PartitionPruneInfo { prune_infos, ..*append })
+}
 
-    fn members(self) -> impl Iterator<Item = usize> + use<'a> {
-        // SAFETY: The invariant.
-        let next = move |at: i32| unsafe { sys::bms_next_member(self.set, at) };
-        let after = move |&at: &i32| Some(next(at)).filter(|&it| it > 0);
-        successors(after(&-1), after).map(|position| position as usize)
-    }
-
-    /// Each one's relation and mode of lock, in the order in which the server locks them.
-    fn locks(self) -> impl Iterator<Item = (sys::Oid, sys::LOCKMODE)> + use<'a> {
-        // SAFETY: The invariant.
-        unsafe {
-            let entries = List::<'a>::from_raw(self.statement.get().rtable).cells();
-            self.members().map(|position| {
-                let entry = entries[position - 1].ptr_value.cast::<sys::RangeTblEntry>();
-                ((*entry).relid, (*entry).rellockmode)
-            })
-        }
-    }
-
-    /// Locks each, which may wait and processes invalidations. Says whether `plan` is valid before and
-    /// after, and keeps the locks only if it is.
-    fn lock(self, plan: Plan) -> bool {
-        if !plan.is_valid() {
-            return false;
-        }
-        // SAFETY: It takes any OID.
-        self.locks().for_each(|(relation, mode)| unsafe { sys::LockRelationOid(relation, mode) });
-        let is_valid = plan.is_valid();
-        if !is_valid {
-            self.unlock();
-        }
-        is_valid
-    }
-
-    fn unlock(self) {
-        // SAFETY: It takes any OID.
-        self.locks().for_each(|(relation, mode)| unsafe { sys::UnlockRelationOid(relation, mode) });
-    }
+fn allocated<T: Copy>(node: T) -> *mut T {
+    super::collect(1, once(node)).as_mut_ptr()
 }

@@ -1,24 +1,32 @@
-//! Partition pruning, cached plans and the portals that hold them.
+//! Partitioned tables, the plans that read them, and the values that they are pruned by.
 
 mod attempt;
 mod cached;
+mod condition;
 mod expression;
 mod generic;
-mod mark;
-mod portal;
+mod layout;
+mod notes;
+mod partitioned;
+#[cfg(feature = "key_ranges")]
+pub mod ranges;
+mod set;
 mod statement;
-mod steps;
 mod table;
 mod values;
 
-pub use cached::{Plan, PlanNotes, Source};
-pub use generic::{Generic, Unprunable, lock_missing};
-pub use mark::{Mark, new_mark};
+pub use cached::{Generic, Plan, Source};
+pub use condition::Condition;
+pub use expression::{Constant, Expression, Parameters};
+pub use generic::{Needs, Stop, Survivors};
+pub use layout::Layout;
+pub use notes::{Note, Notes, Refusal, Reliance};
+pub use partitioned::Partitioned;
 use pg::sys;
-pub use portal::{Bound, PortalId};
-pub use statement::{Queries, Statement};
+pub use set::Set;
+pub use statement::{Queries, Statement, Statements, is_ruled_out};
 pub use table::Table;
-pub use values::Lasts;
+pub use values::Value;
 
 /// `ActiveSnapshotSet`.
 pub fn has_snapshot() -> bool {
@@ -26,9 +34,33 @@ pub fn has_snapshot() -> bool {
     unsafe { sys::ActiveSnapshotSet() }
 }
 
-/// Whether a foreign key's trigger is running one of its queries.
-#[inline]
-pub fn is_checking_foreign_key() -> bool {
-    // SAFETY: It only reads a variable.
-    unsafe { sys::InNoForceRLSOperation() }
+/// The settings by which the planner chooses workers and JIT.
+pub struct Limits {
+    /// How many may share the work of a Gather.
+    pub processes: f64,
+    pub parallel_setup: f64,
+    pub jit: f64,
+}
+
+pub fn limits() -> Limits {
+    // SAFETY: One thread.
+    unsafe {
+        Limits {
+            processes: f64::from(sys::max_parallel_workers_per_gather + 1),
+            parallel_setup: sys::parallel_setup_cost,
+            jit: sys::jit_above_cost,
+        }
+    }
+}
+
+/// The first `count` of these, in the current memory context.
+fn collect<'a, T: Copy>(count: usize, items: impl Iterator<Item = T>) -> &'a mut [T] {
+    const { assert!(align_of::<T>() <= 8) };
+    // SAFETY: The new memory has room for so many, and is aligned. It outlasts the call from the server.
+    unsafe {
+        let start = sys::palloc(count.saturating_mul(size_of::<T>())).cast::<T>();
+        let written =
+            items.take(count).enumerate().map(|(at, item)| start.add(at).write(item)).count();
+        core::slice::from_raw_parts_mut(start, written)
+    }
 }

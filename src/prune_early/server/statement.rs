@@ -1,11 +1,14 @@
 //! A statement before and after planning.
 
+use core::ffi::c_void;
 use core::marker::PhantomData;
+use core::ptr::null_mut;
 
-use super::mark::Mark;
-use super::steps::Steps;
-use pg::list::List;
-use pg::sys::{self, PlannedStmt};
+use pg::list::{List, tag};
+use pg::sys::{self, Node, Oid, PlannedStmt};
+
+use super::notes::{Note, Notes};
+use super::set::Set;
 
 /// What the rewriter has made of one statement.
 ///
@@ -36,6 +39,83 @@ impl Queries<'_> {
             (*query).commandType == sys::CMD_SELECT && !(*query).hasModifyingCTE
         })
     }
+
+    /// Whether it scans a partitioned table, or calls a function that the planner may replace by such a scan.
+    pub fn may_have_partitions(self) -> bool {
+        // SAFETY: The invariant.
+        self.0.items().any(|query| unsafe { may_have_partitions(query, null_mut()) })
+    }
+}
+
+/// # Safety
+///
+/// `node` is null, or part of a query.
+unsafe extern "C" fn may_have_partitions(node: *mut Node, nothing: *mut c_void) -> bool {
+    if node.is_null() {
+        return false;
+    }
+    // SAFETY: The caller's promise, and each cast follows the tag or the kind.
+    unsafe {
+        if tag(node) != sys::T_Query {
+            return sys::expression_tree_walker_impl(node, Some(may_have_partitions), nothing);
+        }
+        let query = node.cast::<sys::Query>();
+        let is_users = |it: *mut sys::RangeTblFunction| {
+            let call = (*it).funcexpr;
+            tag(call) == sys::T_FuncExpr
+                && !sys::amapi_shim_is_built_in((*call.cast::<sys::FuncExpr>()).funcid)
+        };
+        let mut entries = List::from_raw((*query).rtable).items::<sys::RangeTblEntry>();
+        let has_more_queries = (*query).hasSubLinks || !(*query).cteList.is_null();
+        sys::check_stack_depth();
+        entries.any(|entry| match (*entry).rtekind {
+            sys::RTE_RELATION => {
+                (*entry).inh && (*entry).relkind as u8 == sys::RELKIND_PARTITIONED_TABLE
+            }
+            sys::RTE_SUBQUERY => may_have_partitions((*entry).subquery.cast(), nothing),
+            sys::RTE_FUNCTION => List::from_raw((*entry).functions).items().any(is_users),
+            _ => false,
+        }) || (has_more_queries
+            && sys::query_tree_walker_impl(
+                query,
+                Some(may_have_partitions),
+                nothing,
+                SUBQUERIES_DONE,
+            ))
+    }
+}
+
+const SUBQUERIES_DONE: core::ffi::c_int = sys::QTW_IGNORE_RT_SUBQUERIES as _;
+
+/// What the planner has made of those.
+///
+/// # Invariants
+///
+/// It is a list of statements.
+#[derive(Clone, Copy)]
+pub struct Statements<'a>(List<'a>);
+
+impl<'a> Statements<'a> {
+    /// # Safety
+    ///
+    /// The invariant holds.
+    #[inline]
+    pub unsafe fn from_raw(list: *mut sys::List) -> Self {
+        // SAFETY: The caller's promise.
+        Self(unsafe { List::from_raw(list) })
+    }
+
+    #[inline]
+    pub fn iter(self) -> impl ExactSizeIterator<Item = Statement<'a>> + use<'a> {
+        // SAFETY: The invariant.
+        self.0.items().map(|it| unsafe { Statement::from_raw(it) })
+    }
+
+    /// The statement, if there is just one.
+    #[inline]
+    pub fn only(self) -> Option<Statement<'a>> {
+        self.iter().next().filter(|_| self.iter().len() == 1)
+    }
 }
 
 /// A planned statement.
@@ -44,7 +124,7 @@ impl Queries<'_> {
 ///
 /// It stays as it is for `'a`, and the current memory context lasts as long.
 #[derive(Clone, Copy)]
-pub struct Statement<'a>(pub(super) *mut PlannedStmt, PhantomData<&'a ()>);
+pub struct Statement<'a>(*mut PlannedStmt, PhantomData<&'a ()>);
 
 impl<'a> Statement<'a> {
     /// # Safety
@@ -55,20 +135,29 @@ impl<'a> Statement<'a> {
         Self(statement, PhantomData)
     }
 
+    pub fn as_ptr(self) -> *mut PlannedStmt {
+        self.0
+    }
+
     #[inline]
     pub(super) fn get(self) -> &'a PlannedStmt {
         // SAFETY: The invariant, as in all that follow.
         unsafe { &*self.0 }
     }
 
-    /// The mark that it was planned with, if any.
-    #[inline]
-    pub fn mark(self) -> Option<Mark<'a>> {
+    /// The range table's entry at this position, from 1.
+    pub(super) fn entry(self, position: usize) -> &'a sys::RangeTblEntry {
         // SAFETY: The invariant.
-        unsafe { Mark::among(self.get().invalItems) }
+        unsafe { &*List::from_raw(self.get().rtable).cells()[position - 1].ptr_value.cast() }
     }
 
-    /// Whether the executor may prune any of its partitions.
+    #[inline]
+    pub fn notes(self) -> Option<Notes<'a>> {
+        // SAFETY: The invariant.
+        unsafe { Notes::among(self.get().invalItems) }
+    }
+
+    /// Whether it has any `PartitionPruneInfo`.
     #[inline]
     pub fn prunes(self) -> bool {
         !self.get().partPruneInfos.is_null()
@@ -79,28 +168,34 @@ impl<'a> Statement<'a> {
         self.get().parallelModeNeeded
     }
 
-    /// The steps that the executor starts with, for each partitioned table that it opens to prune.
-    pub fn steps(self) -> impl Iterator<Item = Steps<'a>> + use<'a> {
-        // SAFETY: The invariant. Each Append has a list of trees, and each tree is a list of tables.
-        unsafe {
-            let list = |list| List::<'a>::from_raw(list);
-            let appends = list(self.get().partPruneInfos).items::<sys::PartitionPruneInfo>();
-            let trees = appends.flat_map(move |append| list((*append).prune_infos).items());
-            let tables = trees.flat_map(move |it| list(it).items::<sys::PartitionedRelPruneInfo>());
-            tables.map(move |table| Steps(list((*table).initial_pruning_steps)))
-        }
+    /// What survives of the one at `index`, if that was pruned before the statement was locked.
+    #[inline]
+    pub fn subplans(self, index: usize) -> Option<Set> {
+        self.notes()?.subplans(index)
     }
 
-    /// How many relations it locks on stock. A view keeps its OID, and is one of them.
-    pub(super) fn relations(self) -> u32 {
-        // SAFETY: The invariant.
-        unsafe {
-            let entries = List::from_raw(self.get().rtable).items::<sys::RangeTblEntry>();
-            let is_locked = |entry: &*mut sys::RangeTblEntry| {
-                matches!((**entry).rtekind, sys::RTE_RELATION | sys::RTE_SUBQUERY)
-                    && (**entry).relid != 0
-            };
-            entries.filter(is_locked).count() as u32
-        }
+    /// Whether it was pruned before it was locked.
+    pub fn lacks_locks(self) -> bool {
+        self.subplans(0).is_some()
+    }
+}
+
+/// Whether a query lacks this partition, and has pruned one of its ancestors by key ranges.
+///
+/// # Safety
+///
+/// `estate` has been started.
+pub unsafe fn is_ruled_out(estate: *mut sys::EState, partition: Oid) -> bool {
+    // SAFETY: The caller's promise. The catalogs are asked about any OID, and give a list of those.
+    unsafe {
+        let statement = Statement::from_raw((*estate).es_plannedstmt);
+        let Some(notes) = statement.notes().filter(|notes| notes.have_relied()) else {
+            return false;
+        };
+        let ancestors = sys::get_partition_ancestors(partition);
+        let is_about_it = |note| matches!(note, Note::Ranges(it) if sys::list_member_oid(ancestors, it.column.table));
+        let unpruned = Set::copy_of((*estate).es_unpruned_relids);
+        notes.iter().any(is_about_it)
+            && unpruned.members().all(|position| statement.entry(position).relid != partition)
     }
 }

@@ -1,25 +1,25 @@
-//! A partitioned table whose partitions the planner is about to open.
+//! A partitioned table that is being planned.
 
 use core::marker::PhantomData;
 use core::ptr::null_mut;
 
-use super::attempt::attempt;
-use super::mark::Mark;
-use super::steps::{Comparison, Steps};
-use super::values::{self, Lasts};
-use pg::list::{List, tag};
+use pg::list::List;
 use pg::sys::{self, PlannerInfo, RelOptInfo};
+
+use super::expression::Parameters;
+use super::notes::Notes;
+use super::partitioned::{Locks, Partitioned};
+use super::set::Set;
 
 /// A partitioned table.
 ///
 /// # Invariants
 ///
-/// `rel` is a relation of `root` that has partitions. The planner has pruned them into `live_parts`,
-/// and has yet to open those.
+/// `rel` is a relation of `root` that has partitions, and the planner has pruned those into `live_parts`.
 #[derive(Clone, Copy)]
 pub struct Table<'p> {
-    root: *mut PlannerInfo,
-    rel: *mut RelOptInfo,
+    pub(super) root: *mut PlannerInfo,
+    pub(super) rel: *mut RelOptInfo,
     _planning: PhantomData<&'p ()>,
 }
 
@@ -31,20 +31,53 @@ impl<'p> Table<'p> {
         Self { root, rel, _planning: PhantomData }
     }
 
-    /// The mark of the plan that is being made, if it has one.
-    pub fn mark(self) -> Option<Mark<'p>> {
-        // SAFETY: The invariant.
-        unsafe { Mark::among((*(*self.root).glob).invalItems) }
+    /// Those of the plan that is being made, if it has any.
+    #[inline]
+    pub fn notes(self) -> Option<Notes<'p>> {
+        // SAFETY: The invariant, as in all that follow.
+        unsafe { Notes::among((*(*self.root).glob).invalItems) }
     }
 
-    /// How many partitions are left.
-    pub fn live(self) -> u32 {
+    /// The same, which it is given if it has none.
+    pub fn begin_notes(self) -> Notes<'p> {
         // SAFETY: The invariant.
-        unsafe { sys::bms_num_members((*self.rel).live_parts) as u32 }
+        unsafe { Notes::begin((*self.root).glob) }
     }
 
-    /// Whether the planner may join or aggregate it partition by partition. The executor prunes nothing
-    /// in such a plan.
+    /// Those that the plan is made for.
+    pub fn parameters(self) -> Parameters<'p> {
+        // SAFETY: The invariant.
+        unsafe { Parameters::from_raw((*(*self.root).glob).boundParams) }
+    }
+
+    pub(super) fn entry(self) -> &'p sys::RangeTblEntry {
+        // SAFETY: The invariant.
+        unsafe { &**(*self.root).simple_rte_array.add((*self.rel).relid as usize) }
+    }
+
+    /// Whether the statement names it itself, and so has its privileges checked.
+    pub fn is_topmost(self) -> bool {
+        self.entry().perminfoindex != 0
+    }
+
+    /// The partitions that are left.
+    pub fn live(self) -> Set {
+        // SAFETY: The invariant.
+        unsafe { Set::copy_of((*self.rel).live_parts) }
+    }
+
+    /// Leaves only these, unless the planner has opened them already.
+    pub fn keep(self, partitions: &Set) {
+        let mut live = self.live();
+        live.keep(partitions);
+        // SAFETY: The invariant. The planner takes any subset.
+        unsafe {
+            assert!((*self.rel).part_rels.is_null());
+            (*self.rel).live_parts = live.into_raw();
+        }
+    }
+
+    /// Whether the planner may join or aggregate it partition by partition.
     pub fn may_go_partitionwise(self) -> bool {
         // SAFETY: The invariant, and one thread.
         unsafe {
@@ -56,113 +89,31 @@ impl<'p> Table<'p> {
         }
     }
 
-    /// The steps by which the executor would prune it further, unless those would be the planner's own.
-    pub fn pruning(self) -> Option<Pruning<'p>> {
-        // SAFETY: The invariant, and one thread.
+    /// Calls `read` with it, if it has any qual to be pruned by.
+    pub fn open(self, read: impl FnOnce(&Partitioned<'p>)) {
+        // SAFETY: The invariant, and one thread. The planner has locked it.
         unsafe {
-            let prunes = sys::enable_partition_pruning && !(*self.rel).baserestrictinfo.is_null();
-            let steps =
-                prunes.then(|| List::from_raw(sys::make_initial_pruning_steps(self.rel)))?;
-            (!steps.is_empty()).then_some(Pruning { rel: self.rel, steps: Steps(steps) })
-        }
-    }
-}
-
-/// A table with its own steps.
-///
-/// # Invariants
-///
-/// `rel` is as for [`Table`], and `steps` were made for it.
-pub struct Pruning<'p> {
-    rel: *mut RelOptInfo,
-    steps: Steps<'p>,
-}
-
-/// What a table has been pruned by.
-pub struct Pruned {
-    pub lasts: Lasts,
-    /// Whether any step was left out because it may not be computed.
-    pub is_partial: bool,
-}
-
-impl Pruning<'_> {
-    /// Keeps only the partitions that the steps leave. If a value cannot be computed, this changes
-    /// nothing and returns nothing.
-    pub fn run(self) -> Option<Pruned> {
-        let (steps, mut pruned) =
-            (self.steps, Pruned { lasts: Lasts::Transaction, is_partial: false });
-        // SAFETY: The invariants, and only what has been judged is computed. The context is filled in as
-        // the planner does, which is enough because every value has become a constant.
-        unsafe {
-            let mut computed = null_mut();
-            for step in steps.0.items::<sys::PartitionPruneStep>() {
-                let step = match Comparison::of(step).map(|it| (it, values::judge_for_planner(it)))
-                {
-                    None => step,
-                    Some((comparison, Some(lasts))) => {
-                        pruned.lasts = pruned.lasts.min(lasts);
-                        with_constants(comparison)?
-                    }
-                    Some((_, None)) => {
-                        pruned.is_partial = true;
-                        matching_all((*step).step_id)
-                    }
-                };
-                computed = sys::lappend(computed, step.cast());
+            if !sys::enable_partition_pruning || (*self.rel).baserestrictinfo.is_null() {
+                return;
             }
-            let (rel, scheme) = (&mut *self.rel, &*(*self.rel).part_scheme);
-            let functions = steps.0.cells().len() * scheme.partnatts as usize;
-            let mut context = sys::PartitionPruneContext {
-                strategy: scheme.strategy,
-                partnatts: scheme.partnatts.into(),
-                nparts: rel.nparts,
-                boundinfo: rel.boundinfo,
-                partcollation: scheme.partcollation,
-                partsupfunc: scheme.partsupfunc,
-                stepcmpfuncs: sys::palloc0(functions * size_of::<sys::FmgrInfo>()).cast(),
-                ppccontext: pg::memory::current(),
-                planstate: null_mut(),
-                exprcontext: null_mut(),
-                exprstates: null_mut(),
+            let relation = sys::table_open(self.entry().relid, sys::NoLock as sys::LOCKMODE);
+            let (directory, locks) = ((*(*self.root).glob).partition_directory, Locks::new());
+            let mut is_pruned_later = false;
+            let steps = match (*self.rel).part_rels.is_null() {
+                true => sys::make_initial_pruning_steps(self.rel, &mut is_pruned_later),
+                false => null_mut(),
             };
-            let matching = sys::get_matching_partitions(&mut context, computed);
-            rel.live_parts = sys::bms_int_members(rel.live_parts, matching);
-            Some(pruned)
+            read(&Partitioned {
+                relation,
+                partitions: sys::PartitionDirectoryLookup(directory, relation),
+                directory,
+                mode: self.entry().rellockmode,
+                locks: &locks,
+                steps: List::from_raw(steps),
+                is_pruned_later,
+                is_topmost: self.is_topmost(),
+            });
+            sys::table_close(relation, sys::NoLock as sys::LOCKMODE);
         }
-    }
-}
-
-/// A copy of the step in which each value is a constant, if all can be computed.
-///
-/// # Safety
-///
-/// [`values::judge`] has accepted the step.
-unsafe fn with_constants(comparison: Comparison) -> Option<*mut sys::PartitionPruneStep> {
-    // SAFETY: The caller's promise, and the invariants of the step and of its values.
-    unsafe {
-        let copy = sys::palloc(size_of::<sys::PartitionPruneStepOp>());
-        let copy = copy.cast::<sys::PartitionPruneStepOp>();
-        copy.write(sys::PartitionPruneStepOp { exprs: null_mut(), ..comparison.0.read() });
-        for (value, _) in comparison.values() {
-            let node = value.0;
-            let compute = || {
-                let (modifier, collation) = (sys::exprTypmod(node), sys::exprCollation(node));
-                sys::evaluate_expr(node.cast(), value.result_type(), modifier, collation).cast()
-            };
-            let constant = if tag(node) == sys::T_Const { node } else { attempt(compute)? };
-            (*copy).exprs = sys::lappend((*copy).exprs, constant.cast());
-        }
-        Some(copy.cast())
-    }
-}
-
-/// A step that combines no others, which to the server means that it prunes nothing.
-fn matching_all(step_id: i32) -> *mut sys::PartitionPruneStep {
-    // SAFETY: The new memory has room for it.
-    unsafe {
-        let step = sys::palloc0(size_of::<sys::PartitionPruneStepCombine>());
-        let step = step.cast::<sys::PartitionPruneStep>();
-        step.write(sys::PartitionPruneStep { type_: sys::T_PartitionPruneStepCombine, step_id });
-        step
     }
 }

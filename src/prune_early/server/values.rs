@@ -1,87 +1,213 @@
 //! Which values may be computed ahead of the executor.
 //!
-//! They must follow from the statement's parameters, its time and the session's settings alone, so
-//! that no snapshot or table plays a part. And computing them must run nobody's code but the server's
-//! own, so that nobody sees it done once more, and an error leaves nothing to clean up. That
-//! is what makes it safe to [attempt](super::attempt) them.
+//! They must follow from the statement's parameters, its time and the session alone, so that no table plays
+//! a part. And computing them must run nobody's code but the server's own, so that nobody sees it done
+//! once more, and an error leaves nothing to clean up. That is what makes it safe to [attempt] them.
 
-use super::expression::{Expression, Function, Term};
-use super::steps::Comparison;
 use pg::sys::{self, Oid};
 
-/// How long a value stays the same while the settings do.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Lasts {
-    /// `statement_timestamp()` moves on between Bind and Execute.
-    Message,
-    Transaction,
+use super::attempt::attempt;
+use super::expression::{Constant, Expression, Parameters, Term};
+use super::notes::Refusal;
+use crate::prune_early::reason::{Means, Reason};
+
+/// An expression that may be computed.
+#[derive(Clone, Copy)]
+pub struct Value<'a> {
+    expression: Expression<'a>,
+    origin: Origin,
 }
 
-/// How long the step's answer lasts, if it may be computed.
-pub fn judge(step: Comparison) -> Option<Lasts> {
-    step.values().try_fold(Lasts::Transaction, |least, (value, compare)| {
-        compare.is_built_in().then_some(least.min(lasts(value)?))
-    })
+/// What a value follows from.
+#[derive(Clone, Copy)]
+struct Origin {
+    means: Means,
+    /// Within a transaction, and for the same parameters.
+    may_change: bool,
 }
 
-fn lasts(value: Expression) -> Option<Lasts> {
-    let (term, mut arguments) = value.parts();
-    let is_computable = match term {
-        Term::Plain | Term::Parameter | Term::Clock => true,
-        // A domain's input function runs its constraints.
-        Term::ThroughText => is_simple(value.result_type()),
-        Term::Call(function) => {
-            function.is_built_in() && is_pure(function, arguments.clone().any(is_about_time))
-        }
-        Term::Other => false,
-    };
-    let is_allowed = |type_| is_simple(type_) || type_ == sys::ANYENUMOID;
-    if !is_computable || !is_allowed(value.base_type()) {
-        return None;
+const FIXED: Origin = Origin { means: Means::Parameters, may_change: false };
+/// When the transaction began.
+const START: Origin = Origin { means: Means::Time, may_change: false };
+/// The statement's time, or a time as `TimeZone` and `DateStyle` have it.
+const CLOCK: Origin = Origin { means: Means::Time, may_change: true };
+const SESSION: Origin = Origin { means: Means::Session, may_change: true };
+
+impl<'a> Value<'a> {
+    pub fn judge(expression: Expression<'a>) -> Result<Self, Refusal<'a>> {
+        Ok(Self { expression, origin: origin(expression)? })
     }
-    let own = match term {
-        Term::Call(Function(sys::F_STATEMENT_TIMESTAMP)) => Lasts::Message,
-        _ => Lasts::Transaction,
+
+    pub fn means(self) -> Means {
+        self.origin.means
+    }
+
+    pub fn may_change(self) -> bool {
+        self.origin.may_change
+    }
+
+    /// Its result, unless it raises an error.
+    pub fn compute(self, parameters: Parameters) -> Option<Constant<'a>> {
+        // SAFETY: It has been judged, and so is fit for an attempt.
+        let compute = || unsafe { attempt(|| evaluate(self.expression, parameters)) };
+        self.expression.constant().or_else(compute)
+    }
+}
+
+/// `evaluate_expr`, but with parameters, and with no executor's state.
+///
+/// # Safety
+///
+/// `expression` has been judged, and so uses no more of its context than this gives it.
+unsafe fn evaluate<'a>(expression: Expression<'a>, parameters: Parameters) -> Constant<'a> {
+    let (type_, mut length, mut by_value, mut is_null) =
+        (expression.result_type(), 0, false, false);
+    // SAFETY: The caller's promise, and the invariants. Zeros are a valid context.
+    unsafe {
+        let mut context = sys::ExprContext {
+            type_: sys::T_ExprContext,
+            ecxt_per_query_memory: pg::memory::current(),
+            ecxt_per_tuple_memory: pg::memory::current(),
+            ecxt_param_list_info: parameters.0,
+            ..core::mem::zeroed()
+        };
+        let state = sys::ExecInitExprWithParams(expression.0.cast(), parameters.0);
+        let run = (*state).evalfunc.expect("a compiled expression has a function");
+        let result = run(state, &mut context, &mut is_null);
+        sys::get_typlenbyval(type_, &mut length, &mut by_value);
+        // It may be a parameter's own memory, which the check must not depend on.
+        let copy = match length {
+            _ if is_null => 0,
+            -1 => sys::pg_detoast_datum_copy(result as *mut sys::varlena) as sys::Datum,
+            _ => sys::datumCopy(result, by_value, length.into()),
+        };
+        Constant::from_raw(sys::makeConst(type_, -1, 0, length.into(), copy, is_null, by_value))
+    }
+}
+
+fn origin(value: Expression<'_>) -> Result<Origin, Refusal<'_>> {
+    let mut outcome =
+        Ok(own_origin(value).map_err(|reason| Refusal { reason, culprit: Some(value) })?);
+    value.any_argument(|argument| {
+        outcome = outcome.and_then(|so_far| {
+            let Origin { means, may_change } = origin(argument)?;
+            Ok(Origin {
+                means: means.max(so_far.means),
+                may_change: may_change || so_far.may_change,
+            })
+        });
+        outcome.is_err()
+    });
+    outcome
+}
+
+/// What it adds to its arguments'.
+fn own_origin(value: Expression) -> Result<Origin, Reason> {
+    let origin = match value.term() {
+        Term::Plain => FIXED,
+        Term::Keyword(sys::SVFOP_CURRENT_TIMESTAMP | sys::SVFOP_CURRENT_TIMESTAMP_N) => START,
+        Term::Keyword(..=sys::SVFOP_LOCALTIMESTAMP_N) => CLOCK,
+        Term::Keyword(sys::SVFOP_CURRENT_SCHEMA) => return Err(Reason::Reads),
+        Term::Keyword(_) => SESSION,
+        Term::Call(function) => of_call(function, value)?,
+        // A domain's input function runs its constraints.
+        Term::ThroughText if base_type(value.result_type()) != value.result_type() => {
+            return Err(Reason::Domain);
+        }
+        Term::ThroughText if is_about_time(value) || value.any_argument(is_about_time) => CLOCK,
+        Term::ThroughText => {
+            let is_spelt_by_settings = |it: Expression| !SPELT_ALIKE.contains(&it.result_type());
+            let may_change =
+                is_spelt_by_settings(value) || value.any_argument(is_spelt_by_settings);
+            Origin { may_change, ..FIXED }
+        }
+        Term::Domain => return Err(Reason::Domain),
+        Term::Subquery => return Err(Reason::Subquery),
+        Term::Other => return Err(Reason::Unknown),
     };
-    arguments.try_fold(own, |least, argument| Some(least.min(lasts(argument)?)))
-}
-
-/// The same while a plan is made. The planner has a parameter only if it could make a constant of it.
-pub fn judge_for_planner(step: Comparison) -> Option<Lasts> {
-    judge(step).filter(|_| !step.values().any(|(value, _)| has_parameter(value)))
-}
-
-fn has_parameter(value: Expression) -> bool {
-    let (term, mut arguments) = value.parts();
-    term == Term::Parameter || arguments.any(has_parameter)
+    if is_simple(value.result_type()) { Ok(origin) } else { Err(Reason::Type) }
 }
 
 /// Many stable functions read catalogs or statistics. Those on dates and times read only settings.
-fn is_pure(function: Function, takes_a_time: bool) -> bool {
-    match function.0 {
-        sys::F_NOW
-        | sys::F_TRANSACTION_TIMESTAMP
-        | sys::F_STATEMENT_TIMESTAMP
+fn of_call(function: Oid, call: Expression) -> Result<Origin, Reason> {
+    // SAFETY: It takes any OID.
+    if !unsafe { sys::amapi_shim_is_built_in(function) } {
+        return Err(Reason::Function);
+    }
+    Ok(match function {
+        sys::F_NOW | sys::F_TRANSACTION_TIMESTAMP => START,
+        sys::F_TIMESTAMPTZ_PL_INTERVAL | sys::F_TIMESTAMPTZ_MI_INTERVAL
+            if call.any_argument(is_hours) =>
+        {
+            FIXED
+        }
+        sys::F_STATEMENT_TIMESTAMP
         | sys::F_TO_DATE
         | sys::F_TO_TIMESTAMP_TEXT_TEXT
         | sys::F_MAKE_TIMESTAMPTZ_INT4_INT4_INT4_INT4_INT4_FLOAT8
-        | sys::F_MAKE_TIMESTAMPTZ_INT4_INT4_INT4_INT4_INT4_FLOAT8_TEXT => true,
-        _ => match function.volatility() {
-            sys::PROVOLATILE_IMMUTABLE => true,
-            sys::PROVOLATILE_STABLE => takes_a_time,
-            _ => false,
+        | sys::F_MAKE_TIMESTAMPTZ_INT4_INT4_INT4_INT4_INT4_FLOAT8_TEXT => CLOCK,
+        sys::F_CURRENT_SETTING_TEXT
+        | sys::F_CURRENT_SETTING_TEXT_BOOL
+        | sys::F_CURRENT_USER
+        | sys::F_SESSION_USER
+        | sys::F_CURRENT_DATABASE => SESSION,
+        // SAFETY: It takes any OID, and raises an error if there is no such function.
+        _ => match unsafe { sys::func_volatile(function) } as u8 {
+            sys::PROVOLATILE_IMMUTABLE => FIXED,
+            sys::PROVOLATILE_STABLE if call.any_argument(is_about_time) => CLOCK,
+            _ => return Err(Reason::Reads),
         },
-    }
+    })
+}
+
+/// Whether it is a constant interval without days or months, which is as long in every time zone.
+fn is_hours(value: Expression) -> bool {
+    let interval =
+        value.constant().filter(|it| it.0.consttype == sys::INTERVALOID && !it.0.constisnull);
+    // SAFETY: The value is of that type.
+    let interval = interval.map(|it| unsafe { &*(it.0.constvalue as *const sys::Interval) });
+    interval.is_some_and(|it| it.day == 0 && it.month == 0)
 }
 
 fn is_about_time(value: Expression) -> bool {
-    TIMES.contains(&value.base_type())
+    TIMES.contains(&base_type(value.result_type()))
 }
 
-/// A function on a row, an array or a range might call a user's function for its parts.
+/// A function on a row, a range or an array of other types might call a user's function for its parts.
 fn is_simple(type_: Oid) -> bool {
-    TIMES.contains(&type_) || SCALARS.contains(&type_)
+    let is_listed =
+        |type_| SPELT_ALIKE.contains(&type_) || TIMES.contains(&type_) || OTHERS.contains(&type_);
+    // SAFETY: Both take any OID.
+    is_listed(type_)
+        || unsafe {
+            let base = base_type(type_);
+            is_listed(base) || sys::type_is_enum(base) || is_listed(sys::get_element_type(base))
+        }
 }
+
+/// That of a domain. This reads the catalogs.
+fn base_type(type_: Oid) -> Oid {
+    // SAFETY: It takes any OID.
+    if type_ < sys::FirstGenbkiObjectId { type_ } else { unsafe { sys::getBaseType(type_) } }
+}
+
+/// No setting changes their text.
+const SPELT_ALIKE: [Oid; 14] = [
+    sys::INT4OID,
+    sys::INT8OID,
+    sys::TEXTOID,
+    sys::UUIDOID,
+    sys::VARCHAROID,
+    sys::INT2OID,
+    sys::NUMERICOID,
+    sys::BOOLOID,
+    sys::BPCHAROID,
+    sys::CHAROID,
+    sys::NAMEOID,
+    sys::OIDOID,
+    sys::JSONOID,
+    sys::JSONBOID,
+];
 
 const TIMES: [Oid; 6] = [
     sys::TIMESTAMPTZOID,
@@ -92,21 +218,4 @@ const TIMES: [Oid; 6] = [
     sys::TIMETZOID,
 ];
 
-const SCALARS: [Oid; 16] = [
-    sys::INT4OID,
-    sys::INT8OID,
-    sys::TEXTOID,
-    sys::UUIDOID,
-    sys::VARCHAROID,
-    sys::INT2OID,
-    sys::NUMERICOID,
-    sys::FLOAT8OID,
-    sys::FLOAT4OID,
-    sys::BOOLOID,
-    sys::BPCHAROID,
-    sys::CHAROID,
-    sys::NAMEOID,
-    sys::OIDOID,
-    sys::BYTEAOID,
-    sys::INETOID,
-];
+const OTHERS: [Oid; 4] = [sys::FLOAT8OID, sys::FLOAT4OID, sys::BYTEAOID, sys::INETOID];

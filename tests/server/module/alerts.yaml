@@ -5,7 +5,6 @@ tests:
       - {series: 'pg_amapi_feature_hindered{feature="keep_memory"}', values: 0x60 1x60}
       - {series: 'pg_amapi_events_total{name="keep_memory.total_reached"}', values: 0+1x60 60+120x60}
       - {series: 'pg_amapi_events_total{name="keep_memory.pins"}', values: 0+900x120}
-      - {series: 'pg_amapi_events_total{name="prune_early.late_locks"}', values: 0x90 1x30}
     promql_expr_test:
       - {expr: ALERTS, eval_time: 60m, exp_samples: []}
       - expr: count by (alertname) (ALERTS{alertstate="firing"})
@@ -13,4 +12,3 @@ tests:
         exp_samples:
           - {labels: '{alertname="PgAmapiFeatureHindered"}', value: 1}
           - {labels: '{alertname="PgAmapiMemoryLimitReached"}', value: 1}
-          - {labels: '{alertname="PgAmapiLateLocks"}', value: 1}

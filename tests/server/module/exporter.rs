@@ -73,7 +73,7 @@ fn the_exporter_serves_what_the_alerts_need() {
         let event = |name: &str| value(metrics, &format!("pg_amapi_events_total{{name=\"{name}\""));
         assert!(event("page_faults") > 100.0);
         assert_eq!(["keep_memory.too_small", "keep_memory.total_reached"].map(event), [0.0; 2]);
-        assert!(server.build == Build::Stock || event("prune_early.late_locks") == 0.0);
+        assert!(server.build == Build::Stock || event("prune_early.planned_again") == 0.0);
     }
 }
 

@@ -41,7 +41,10 @@ const TIMES: [&str; 14] = [
     "($2 + $3)::text::timestamp",
     "mine($1)",
 ];
-const NUMBERS: [&str; 6] = [
+const NUMBERS: [&str; 9] = [
+    "current_setting('app.n')::int",
+    "coalesce(nullif(current_setting('app.n', true), '7'), '8')::int8",
+    "length(current_user::text) * 2",
     "$1",
     "$1::int8 + 1",
     "extract(day from now())::int",
@@ -49,7 +52,12 @@ const NUMBERS: [&str; 6] = [
     "null",
     "7",
 ];
-const CONDITIONS: [&str; 12] = [
+const CONDITIONS: [&str; 17] = [
+    "serial = $number * 9",
+    "serial < $number * 9",
+    "$number * 9 <= serial",
+    "serial between $number * 9 and $number * 12",
+    "serial = any (array[$number * 9, $number + 200, 5])",
     "$time_key > $time",
     "$time_key <= $time",
     "$time_key between $time and $time",
@@ -63,7 +71,10 @@ const CONDITIONS: [&str; 12] = [
     "$condition or $condition",
     "$condition or k is null or d is null",
 ];
-const STATEMENTS: [&str; 9] = [
+const STATEMENTS: [&str; 12] = [
+    "update t set serial = 400 - serial where $condition returning id, serial",
+    "select id, serial from t where $condition order by serial, id limit 9",
+    "select t.id, u.id from t join t u using (serial) where t.id in (select id from t where $condition)",
     "select id, tableoid::regclass from t where $condition",
     "select id, tableoid::regclass from t where $condition",
     "select count(*), min(id) from t where $condition",
@@ -74,7 +85,16 @@ const STATEMENTS: [&str; 9] = [
     "delete from t where $condition returning id, k",
     "with gone as (delete from t where $condition returning id) select count(*), min(id) from gone",
 ];
-const ZONES: [&str; 4] = ["UTC", "Etc/GMT+12", "Etc/GMT-14", "Asia/Kathmandu"];
+/// `serial` follows the partitions, whose indexes differ.
+const INDEXES: &str =
+    "array['(serial)', '(serial desc, v)', '(serial) where id % 2 = 0', '(serial nulls first)',
+    '(v, serial)', 'using hash (serial)', '(serial) include (id)']";
+/// What may be set between any two messages.
+const SETTINGS: [(&str, [&str; 4]); 3] = [
+    ("timezone", ["UTC", "Etc/GMT+12", "Etc/GMT-14", "Asia/Kathmandu"]),
+    ("app.n", ["0", "7", "19", "41"]),
+    ("role", ["postgres", "none", "ann", "bartholomew"]),
+];
 const TYPES: [(&str, u32); 3] = [("int", 23), ("timestamptz", 1184), ("interval", 1186)];
 
 fn partitions(random: &mut Rng, table: &str, total: u8, below: &str) -> String {
@@ -84,7 +104,7 @@ fn partitions(random: &mut Rng, table: &str, total: u8, below: &str) -> String {
         false => String::new(),
     };
     format!(
-        "create table {table} (id int, at timestamptz, ts timestamp, d date, k int, v int) partition by {key};
+        "create table {table} (id int, at timestamptz, ts timestamp, d date, k int, v int, serial int8) partition by {key};
          do $$ declare total int = {total}; day date; begin for n in 0..total - 1 loop
              day = today() - total / 2 + n;
              execute format(case when n = total / 2 and '{below}' <> ''
@@ -103,9 +123,17 @@ fn schema(random: &mut Rng) -> String {
              begin
                  insert into t values (id, at, at, case when id % 37 > 0 then at end, nullif(id * 31 % 61, 60), 0);
              exception when check_violation then end;
-         end loop; end $$; {} analyze t",
+         end loop; end $$;
+         update t set serial = n from (select id, row_number() over (order by tableoid, id) n from t) u
+             where t.id = u.id and t.id % 29 > 0;
+         do $$ declare it record; begin
+             for it in select relid, row_number() over (order by relid) n from pg_partition_tree('t') where isleaf loop
+                 execute format('create index on %s %s', it.relid, ({INDEXES})[1 + it.n * {} % 7]);
+             end loop;
+         end $$; grant all on t to public; {} analyze t",
         partitions(random, "below", 6, ""),
         partitions(random, "t", 56, below),
+        random.u8(..7),
         if random.bool() { "create index on t (at); create index on t (k, d);" } else { "" },
     )
 }
@@ -158,16 +186,22 @@ fn play(wire: &mut Wire, mut random: Rng, now: u64) -> Vec<String> {
     let filled = |literals: [String; 3]| {
         (0..3).fold(sql.clone(), |sql, n| sql.replace(&format!("${}", n + 1), &literals[n]))
     };
-    let zone = |wire: &mut Wire, random: &mut Rng| {
-        if random.u8(..3) == 0 {
-            wire.bind("", "zone", &[random.choice(ZONES)]).execute("");
-        }
+    let change = |wire: &mut Wire, random: &mut Rng| {
+        let (setting, values) = random.choice(SETTINGS).unwrap();
+        let [id, serial] = [(); 2].map(|()| random.u16(1..400).to_string());
+        let (statement, values) = match random.u8(..6) {
+            0..3 => ("change", [Some(setting), random.choice(values)]),
+            3 => ("stray", [Some(&*id), Some(&*serial)]),
+            _ => return,
+        };
+        wire.bind("", statement, &values).execute("");
     };
     let function = "create function f(int, timestamptz, interval) returns setof";
     let mut answers = vec![
         format!("{sql} by protocol {protocol}"),
         wire.ask(&format!(
-            "deallocate all; prepare zone(text) as select from set_config('timezone', $1, true); begin;
+            "deallocate all; prepare change(text, text) as select from set_config($1, $2, true);
+             prepare stray(int, int8) as update t set serial = $2 where id = $1; begin; set local app.n = 3;
              set local plan_cache_mode = {}; set local enable_partitionwise_aggregate = {wise}",
             mode.unwrap()
         )),
@@ -183,7 +217,7 @@ fn play(wire: &mut Wire, mut random: Rng, now: u64) -> Vec<String> {
         },
     ];
     for _ in 0..if protocol == 0 { 2 } else { random.u8(1..9) } {
-        zone(wire, random);
+        change(wire, random);
         answers.push(wire.sync());
         let values = values(random, now);
         let arguments = literals(&values).join(", ");
@@ -192,14 +226,14 @@ fn play(wire: &mut Wire, mut random: Rng, now: u64) -> Vec<String> {
             1 | 2 => {
                 let values = values.each_ref().map(Option::as_deref);
                 wire.bind("p", name, if protocol == 1 { &[] } else { &values });
-                zone(wire, random);
+                change(wire, random);
                 wire.execute("p").close(b'P', "p").sync()
             }
             3 => wire.ask(&format!("execute q({arguments})")),
             _ => wire.ask(&format!("select f({arguments})")),
         });
     }
-    answers.push(wire.ask("select count(*), sum(id * v) from t"));
+    answers.push(wire.ask("select count(*), sum(id * v), sum(id * serial) from t"));
     wire.ask("rollback");
     answers
 }
@@ -215,7 +249,7 @@ fn random_statements_give_stocks_rows_when_pruned_early() {
     });
     for server in &servers {
         server.session().run(&format!(
-            "create type pair as (a int8, b text); create function today() returns date return 'epoch'::date + {};
+            "create role ann; create role bartholomew; create type pair as (a int8, b text); create function today() returns date return 'epoch'::date + {};
              create function mine(int) returns date stable language plpgsql as 'begin return current_date - $1; end'",
             now / 86400
         ));
@@ -247,8 +281,14 @@ fn random_statements_give_stocks_rows_when_pruned_early() {
     let total = |db: &mut crate::harness::Session, name| {
         db.number(&format!("select value from pg_amapi_totals where name = 'prune_early.{name}'"))
     };
-    assert_eq!(total(db, "late_locks"), 0);
-    for name in ["not_planned", "not_locked", "bound_again", "stock_error", "stock_expression"] {
+    for name in [
+        "not_planned",
+        "not_locked",
+        "by_key_ranges",
+        "planned_again",
+        "stock_error",
+        "stock_expression",
+    ] {
         assert!(total(db, name) > 0 || cfg!(feature = "test-valgrind"), "{name}");
     }
 }

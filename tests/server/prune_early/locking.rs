@@ -12,7 +12,7 @@ fn generic(db: &mut Session, sql: &str) {
 }
 
 #[test]
-fn only_survivors_and_the_first_target_are_locked() {
+fn only_survivors_are_locked() {
     let (_server, mut db) = start(Build::Patched);
     db.run("create view seen as table t; create table one as select 3 n");
     for (sql, partitions) in [
@@ -24,18 +24,19 @@ fn only_survivors_and_the_first_target_are_locked() {
             "select (select k from t where $day), (select k from t where at > now() + interval '999 days')",
             "t33",
         ),
-        ("update t set v = 1 where $day returning k", "t0 t33"),
-        ("update t set at = at + interval '2 days' where $day returning k", "t0 t33 t35"),
-        ("delete from t where $day returning k", "t0 t33"),
-        ("with gone as (delete from t where $day returning k) table gone", "t0 t33"),
-        ("merge into t using one on $day when matched then delete returning k", "t0 t33"),
+        ("update t set v = 1 where $day returning k", "t33"),
+        ("update t set at = at + interval '2 days' where $day returning k", "t33 t35"),
+        ("delete from t where $day returning k", "t33"),
+        ("with gone as (delete from t where $day returning k) table gone", "t33"),
+        ("merge into t using one on $day when matched then delete returning k", "t33"),
     ] {
         generic(&mut db, sql);
         assert_eq!(locked(&mut db, "execute q(3)").join(" "), partitions, "{sql}");
         assert!(db.ask("begin; execute q(3); rollback").starts_with('3'), "{sql}");
         assert!(!db.ask("execute q(99); execute q(null)").contains(": "), "{sql}");
     }
-    assert_eq!(db.counter("prune_early.late_locks"), 0);
+    // A statement that writes opens its first table even if that is pruned, unless it has another.
+    assert_eq!(locked(&mut db, "execute q(99)"), ["t0"]);
 }
 
 #[test]
@@ -74,6 +75,7 @@ fn keys_of_every_simple_type_are_pruned() {
         ("mood", "calm", "not_locked=39"),
         ("citext", "seven", "stock_expression=1"),
         ("id[]", "{7}", "stock_expression=1"),
+        ("int4range", "[7,8)", "stock_expression=1"),
     ] {
         db.run(&format!(
             "drop table if exists h; create table h (key {type_}) partition by hash (key);
@@ -105,18 +107,44 @@ fn what_cannot_be_pruned_locks_everything_and_says_why() {
         assert_eq!(counted(&mut db, "execute q(3)")[1], counts, "{sql}");
         assert_eq!(locked(&mut db, "execute q(3)").len(), 60, "{sql}");
     }
-    db.run("set debug_parallel_query = on");
-    generic(&mut db, "select k from t where $day");
-    assert_eq!(counted(&mut db, "execute q(3)"), ["3", "stock_parallel=1"]);
 }
 
 #[test]
-#[cfg_attr(feature = "test-assertions", ignore = "the harness has such a server prune any number")]
-fn few_partitions_are_all_locked() {
+fn a_plan_whose_runs_prune_nothing_seldom_tries_until_one_does() {
     let (_server, mut db) = start(Build::Patched);
-    let first = db.ask("select current_date + 14");
-    generic(&mut db, &format!("select k from t where at >= '{first}' and $day"));
-    assert_eq!(counted(&mut db, "execute q(20)"), ["20", "stock_few=1"]);
+    generic(&mut db, "select k from t where at > current_date + $1");
+    assert_eq!(counted(&mut db, &"execute q(-99);".repeat(31))[1], "stock_few=23");
+    assert_eq!(counted(&mut db, "execute q(29)"), ["29", "stock_few=1"]);
+    assert_eq!(counted(&mut db, "execute q(29); execute q(29)"), ["29\n29", "not_locked=118"]);
+}
+
+#[test]
+fn a_partitioned_partition_is_locked_only_if_it_survives_or_is_pruned_again_later() {
+    let (_server, mut db) = start(Build::Patched);
+    db.run(
+        "create table above (at timestamptz, k int, v int) partition by list (v);
+         alter table above attach partition t for values in (0);
+         create table t100 partition of above for values in (1) partition by list (k);
+         create table t101 partition of t100 for values in (1); create table t102 partition of t100 for values in (2)",
+    );
+    for (more, partitions) in [("", "t33"), ("and k = (select 3)", "t100 t33")] {
+        generic(&mut db, &format!("select k from above where v = $1 - 3 and $day {more}"));
+        assert_eq!(locked(&mut db, "execute q(3)").join(" "), partitions);
+        db.expect("execute q(3)", "3");
+    }
+}
+
+#[test]
+fn a_partition_that_is_being_detached_leaves_the_plan_to_stock() {
+    let (server, mut db) = start(Build::Patched);
+    let other = &mut server.session();
+    other.run("begin; select from t");
+    db.run("set statement_timeout = 300");
+    assert!(db.ask("alter table t detach partition t5 concurrently").starts_with("57014"));
+    db.run("reset statement_timeout");
+    other.run("commit");
+    generic(&mut db, "select k from t where $day");
+    db.expect("execute q(3); execute q(29); execute q(-25)", "3\n29");
 }
 
 #[test]
@@ -166,31 +194,5 @@ fn a_toasted_parameter_works_after_a_commit() {
              select k into strict found from t where at = current_date + (length(s) - 9000 + n) + time '12:00';
              assert found = n;
          end loop; end $$",
-    );
-}
-
-#[test]
-fn a_foreign_key_uses_the_generic_plan_while_that_is_valid() {
-    let (server, mut db) = start(Build::Patched);
-    db.run("alter table t add unique (at); create table child (at timestamptz references t (at))");
-    let insert = |days| {
-        format!(
-            "insert into child select current_date + n + time '12:00' from generate_series({days}) n"
-        )
-    };
-    db.run(&insert("1, 6"));
-    assert_eq!(counted(&mut db, &insert("1, 10")), ["", "not_locked=590"]);
-    assert_eq!(locked(&mut db, &insert("3, 4")), ["t33", "t34"]);
-    assert!(db.ask(&insert("29, 30")).starts_with("23503"));
-    db.run("delete from t where k = 20");
-    assert!(db.ask(&insert("20, 20")).starts_with("23503"));
-
-    // No new generic plan is made, which would wait for this session.
-    let other = &mut server.session();
-    other.run("alter table t5 set (fillfactor = 50)");
-    other.run("begin; lock t6");
-    assert_eq!(
-        counted(&mut db, &format!("set lock_timeout = '9s'; {}", insert("1, 10"))),
-        ["", ""]
     );
 }

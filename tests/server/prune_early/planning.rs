@@ -78,6 +78,13 @@ fn every_command_and_caller_that_runs_its_plan_once_is_pruned() {
         format!("do $$ begin perform from t where {TODAY}; end $$"),
         format!("do $$ begin execute $q${select}$q$; end $$"),
         format!("do $$ declare r record; begin for r in {select} loop end loop; end $$"),
+        format!(
+            "do $$ declare c cursor for delete from t where {TODAY} returning k; begin open c; move c; end $$"
+        ),
+        format!("select from (values (1)) v where exists ({select})"),
+        format!(
+            "create function g() returns setof int stable language sql as $q${select}$q$; select from g()"
+        ),
         format!("create function f() returns int language sql as $${select}$$; select f()"),
     ] {
         assert_eq!(locked(&mut db, &sql), ["t30"], "{sql}");
@@ -111,31 +118,26 @@ fn what_cannot_be_pruned_says_why() {
     db.run(
         "create function mine() returns timestamptz stable language plpgsql as 'begin return now(); end';
          create domain moment as timestamptz check (mine() is not null);
-         create table go (); create table log (k int); set test.day = '2000-01-01';
+         create table go (); create table log (k int);
          create rule a as on insert to go do instead insert into log values (1);
          create rule b as on insert to go do instead insert into log select k from t where at > now()",
     );
     for (sql, counts) in [
         ("select from t where at > mine()", "stock_expression=1"),
         ("select from t where at > now()::moment", "stock_expression=1"),
-        ("select from t where at > current_setting('test.day')::date", "stock_expression=1"),
         ("select from t where at > pg_postmaster_start_time()", "stock_expression=1"),
         (
             "select from t where at > mine() and at < current_date + 1",
             "not_planned=29 stock_expression=1",
         ),
         ("select from t where at > clock_timestamp()", ""),
-        ("select from t where at > (select now())", ""),
+        ("select from t where at > (select now())", "stock_expression=1"),
         ("select from t where k = 1", ""),
         ("select from t where at > '2000-01-01'", ""),
         ("set local enable_partition_pruning = off; select from t where at > now()", ""),
         ("declare c cursor for select from t where at > now()", "stock_reused=1"),
         ("explain (generic_plan) select from t where at > now()", "stock_reused=1"),
         ("insert into go default values", "stock_later=1"),
-        (
-            "do $$ declare c cursor for delete from t where at > now() returning k; begin open c; end $$",
-            "stock_later=1",
-        ),
     ] {
         assert_eq!(
             raised(&mut db, |db| db.run(&format!("begin; {sql}; rollback"))),
@@ -241,38 +243,4 @@ fn a_statement_follows_the_time_across_bounds() {
         seen.insert(partition);
         seen.len() > 7
     });
-}
-
-#[test]
-fn explain_says_what_was_pruned_or_why_not() {
-    let (_server, mut db) = start(Build::Patched);
-    db.run(&format!("prepare q as select k from t where {TODAY}; execute q; execute q"));
-    for (sql, line) in [
-        (&*format!("select k from t where {TODAY}"), "Partitions Not Planned: 59"),
-        ("execute q", "Partitions Not Locked: 59"),
-        (
-            "select from t where at > pg_conf_load_time()",
-            "Not Pruned Early: an expression may change or have effects",
-        ),
-    ] {
-        let (with, without) =
-            (db.ask(&format!("explain (pg_amapi) {sql}")), db.ask(&format!("explain {sql}")));
-        assert!(with.ends_with(line) && !without.contains(line), "{with}");
-    }
-    let json = db.ask("explain (analyze, pg_amapi, format json) execute q");
-    assert_eq!(
-        serde_json::from_str::<serde_json::Value>(&json).unwrap()[0]["Partitions Not Locked"],
-        59
-    );
-    let off = db.ask("set pg_amapi.prune_early = off; explain (pg_amapi) execute q");
-    assert!(off.ends_with("Not Pruned Early: its setting is off"), "{off}");
-}
-
-#[test]
-fn explain_lists_the_setting_among_those_that_change_plans() {
-    let (_server, mut db) = start(Build::Patched);
-    let sql = "set pg_amapi.lazy_scans = off; explain (settings) select";
-    assert!(db.ask(sql).ends_with("Settings: pg_amapi.prune_early = 'on'"), "{}", db.ask(sql));
-    db.run("set pg_amapi.prune_early = off");
-    assert!(!db.ask(sql).contains("pg_amapi"));
 }

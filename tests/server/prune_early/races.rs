@@ -3,7 +3,7 @@
 
 use std::thread::scope;
 
-use super::{TODAY, ZONES, start};
+use super::{TODAY, start};
 use crate::harness::{Build, Server, Session, while_paused, within};
 
 const WINDOWS: [&str; 4] =
@@ -108,30 +108,4 @@ fn ddl_in_any_window_gives_the_rows_from_before_or_after_it() {
         }
     }
     assert!(overtaken >= 30, "{overtaken}");
-    db.expect("select value from pg_amapi_totals where name = 'prune_early.late_locks'", "0");
-}
-
-#[test]
-#[cfg_attr(
-    not(feature = "test-assertions"),
-    ignore = "needs injection points; the part `scans` runs it"
-)]
-fn the_executor_takes_a_missing_lock_and_runs_no_invalid_plan() {
-    let (server, mut db) = start(Build::Patched);
-    db.run(SETUP);
-    let select = format!("select k from t where {TODAY}");
-    let [early, late] = ZONES.map(|zone| format!("set timezone = '{zone}'"));
-    let row = db.ask(&format!("{late}; {select}"));
-    let partition = format!("t{}", row.parse::<i32>().unwrap() + 30);
-    db.run(&format!("create index late on {partition} (at, k)"));
-    let invalid = "40001: cached plan became invalid while its partitions were being locked";
-    for (change, expected) in [("select", &*row), ("drop index late", invalid)] {
-        let (mut victim, sql) = prepared(&server, "after-locking", &select);
-        victim.run(&format!("{early}; set test.zone = '{}'", ZONES[1]));
-        assert_eq!(
-            race(&server, &mut victim, "after-locking", &sql, change),
-            (expected.into(), true)
-        );
-        assert_eq!(victim.counter("prune_early.late_locks"), 1);
-    }
 }

@@ -1,10 +1,14 @@
-//! pgbench checks its rows on a primary and a standby, beside partition maintenance that never stops.
+//! Readers check their rows beside writers, and beside partition maintenance that never stops.
 
+use std::sync::atomic::AtomicI64;
+use std::sync::atomic::Ordering::SeqCst;
 use std::thread::scope;
+use std::time::{Duration, Instant};
 
 use testbed::cluster::Cluster;
 use testbed::process::Run;
 
+use super::start_events;
 use crate::harness::{Build, Session, scale, seed, standby_of, within};
 
 /// Partitions 0 to 39 always have five rows. 40 to 43 come and go, with five rows too.
@@ -96,7 +100,74 @@ fn rows_are_right_beside_continuous_maintenance() {
     });
     assert!(rounds >= MAINTENANCE.len(), "{rounds}");
     for cluster in [&*primary, &standby] {
-        let totals = "select value > 0 from pg_amapi_totals where name ~ 'not_planned|not_locked|late_locks'";
-        Session::new(cluster).expect(totals, "t\nt\nf");
+        let totals = "select value > 0 from pg_amapi_totals where name ~ 'not_planned|not_locked'";
+        Session::new(cluster).expect(totals, "t\nt");
     }
+}
+
+/// Each keeps the rows of the partition `e#`, and takes its strongest lock first.
+const REBUILDS: [&str; 5] = [
+    "lock e#; create temp table kept on commit drop as table e#; truncate e#; insert into e# table kept",
+    "reindex table e#",
+    "vacuum (index_cleanup on, truncate off) e#",
+    "lock e#; drop index e#_id; create index e#_id on e# (id)",
+    "reindex index concurrently e#_id",
+];
+
+/// Asks for the id that is being written, which is in both its partitions or in neither, and for the one before.
+fn read(db: &mut Session, protocol: &str, committed: &AtomicI64, end: Instant) -> usize {
+    let sql = "select count(*) from e where id = $1";
+    let (statement, mut steps) = (db.client.prepare(sql).unwrap(), 0);
+    while Instant::now() < end {
+        let before = committed.load(SeqCst);
+        let id = before + i64::from(steps % 8 > 0);
+        let count: i64 = match protocol {
+            "prepared" => db.client.query_one(&statement, &[&id]).unwrap().get(0),
+            "simple" => db.number(&sql.replace("$1", &id.to_string())) as i64,
+            _ => db.number(&format!("select touch({id})")) as i64,
+        };
+        assert!(count == 2 || (count == 0 && id > before), "{protocol} saw {count} rows of {id}");
+        steps += 1;
+    }
+    steps
+}
+
+#[test]
+#[cfg_attr(feature = "test-valgrind", ignore = "runs for a fixed time")]
+fn no_reader_sees_just_one_of_a_transactions_two_rows() {
+    let (server, mut db) = start_events(&["deadlock_timeout=50"]);
+    db.run(
+        "insert into e values (0, 100000, 0), (10, 100000, 0);
+         create function touch(wanted int8) returns int8 language plpgsql as $$ declare count int8; begin
+             update e set v = 0 where id = wanted; get diagnostics count = row_count; return count;
+         end $$",
+    );
+    let (server, committed) = (&server, &AtomicI64::new(100_000));
+    let end = Instant::now() + Duration::from_secs(scale(8) as u64);
+    let random = &mut fastrand::Rng::with_seed(seed());
+    let mut days = random.fork();
+    let steps = scope(|scope| {
+        let readers = ["prepared", "simple", "function"].map(|protocol| {
+            scope.spawn(move || read(&mut server.session(), protocol, committed, end))
+        });
+        scope.spawn(move || {
+            let writer = &mut server.session();
+            while Instant::now() < end {
+                // The last partition is always open, and so survives while the other is pruned.
+                let (id, day) = (committed.load(SeqCst) + 1, days.u8(..10));
+                writer.run(&format!("insert into e values ({day}, {id}, 0), (19, {id}, 0)"));
+                committed.store(id, SeqCst);
+                writer.run("select pg_sleep(0.005)");
+            }
+        });
+        for rebuild in REBUILDS.iter().cycle().take_while(|_| Instant::now() < end) {
+            db.run(&rebuild.replace('#', &random.u8(..10).to_string()));
+            db.run("select pg_sleep(0.02)");
+        }
+        readers.map(|reader| reader.join().unwrap())
+    });
+    println!("{steps:?}\n{}", db.ask("select * from pg_amapi_totals where name ~ '^prune_early'"));
+    assert!(steps.iter().all(|&steps| steps >= scale(LEAST_TRANSACTIONS)), "{steps:?}");
+    let totals = "select value > 0 from pg_amapi_totals where name ~ 'not_planned|not_locked|by_key_ranges|planned_again'";
+    db.expect(totals, "t\nt\nt\nt");
 }

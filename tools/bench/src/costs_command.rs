@@ -9,7 +9,9 @@ use testbed::cache::Cache;
 use testbed::packages;
 use testbed::series::Selection;
 
-use crate::costs::{elsewhere, keeping, lookups, memory, peaks, pruning, ranges, scans, workloads};
+use crate::costs::{
+    elsewhere, keeping, lookups, memory, peaks, plain, pruning, ranges, scans, workloads,
+};
 use crate::report;
 use crate::results::Results;
 
@@ -43,6 +45,8 @@ enum Part {
     Workloads,
     /// Instructions of a query that is pruned early, at 100 and 1,000 partitions
     Pruning,
+    /// Instructions of lookups that are pruned early, beside a plain table, and of queries that are not
+    Plain,
     /// Instructions of writers, and of lookups that key ranges cannot skip
     Ranges,
 }
@@ -68,6 +72,7 @@ pub fn costs_command(cache: &Cache, recipe: &Recipe, options: &CostsOptions) -> 
             Part::Scans => costs.scans = scans::measure(&stock, &patched)?,
             Part::Workloads => costs.workloads = workloads::measure(&stock, &patched)?,
             Part::Pruning => costs.pruning = pruning::measure(&patched)?,
+            Part::Plain => [costs.plain, costs.in_vain] = plain::measure(&patched)?,
             Part::Ranges => {
                 let selection = Selection { first: None, without: vec!["key_ranges".into()] };
                 let without = Builder::new(cache, recipe)?.with_patches(&selection)?;

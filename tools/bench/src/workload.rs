@@ -19,7 +19,7 @@ pub const REFERENCE_QUERY: &str = "select count(*) from pgbench_accounts where b
 pub const WARM_UP: u32 = 8;
 
 /// The standing suite: directories of `benches/workloads`, and how each is run.
-const SUITE: [(&str, &[Mode]); 19] = [
+const SUITE: [(&str, &[Mode]); 20] = [
     ("by-id", &Mode::ALL),
     ("latest", &Mode::ALL),
     ("every-partition", &Mode::ALL),
@@ -29,6 +29,7 @@ const SUITE: [(&str, &[Mode]); 19] = [
     ("thousand-partitions", &[Mode::Simple]),
     ("procedure", &[Mode::Simple]),
     ("tenant-policy", &[Mode::Prepared]),
+    ("tenant-role", &Mode::ALL),
     ("computed-columns", &[Mode::Prepared]),
     ("by-id-explained", &[Mode::Prepared]),
     (AUDITED, &[Mode::Prepared]),
@@ -106,6 +107,12 @@ impl Workload {
     /// Reads the user's files. A script may be given as `FILE@WEIGHT`.
     pub fn read(setup: Option<&Path>, scripts: &[PathBuf], variables: &[String]) -> Result<Self> {
         Custom::read(setup, scripts, variables).map(Self::Custom)
+    }
+
+    /// Only a set-up, for a measurement that has its own scripts.
+    pub(crate) fn unscripted(setup: &Path) -> Self {
+        let (setup, scripts, variables) = (Some(setup.into()), Vec::new(), Vec::new());
+        Self::Custom(Custom { name: None, modes: &Mode::ALL, setup, scripts, variables })
     }
 
     pub(crate) fn suite_names() -> [&'static str; SUITE.len()] {

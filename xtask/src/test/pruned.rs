@@ -24,7 +24,7 @@ impl Suite<'_> {
     pub fn regress_pruned(&self, builder: Builder) -> Result<()> {
         let tree = Tree::copy(builder, &Selection::default())?;
         let settings = tree.path().join("pruned.conf");
-        fs::write(&settings, "pg_amapi.prune_early = on\npg_amapi.debug_least_partitions = 1\n")?;
+        fs::write(&settings, "pg_amapi.prune_early = on\n")?;
         let mut found = BTreeSet::new();
         for (suite, output) in SUITES {
             let log = self.cache.log("pruned")?;

@@ -121,3 +121,24 @@ fn a_slot_that_changes_hands_is_never_read_as_the_old_files() {
     race::<1>(World::measure, &[World::read, World::reuse]);
     race::<1>(World::measure, &[World::write, World::reuse]);
 }
+
+#[test]
+fn a_replayed_entry_is_covered_too() {
+    let replay = |world: &World<1>| {
+        world.greatest.store(NEW, Relaxed);
+        world.ranges().inserted_any(FILE);
+        world.committed.store(true, Release);
+    };
+    race::<1>(World::measure, [replay, World::measure].to_vec().leak());
+}
+
+#[test]
+fn a_bookmark_gives_the_files_range_as_it_is_after_the_snapshot_or_none() {
+    fn read(world: &World<1>) {
+        let bookmark = world.ranges().bookmark(FILE);
+        world.check(|| bookmark?.range());
+    }
+    race::<1>(World::measure, &[read, World::write]);
+    race::<1>(World::measure, &[read, World::reuse]);
+    race::<1>(World::measure, &[read, World::write, World::measure]);
+}

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{elsewhere, keeping, lookups, memory, peaks, pruning, ranges, scans, workloads};
+use super::{elsewhere, keeping, lookups, memory, peaks, plain, pruning, ranges, scans, workloads};
 
 /// The part of the results that is not throughput. What was not measured is empty.
 #[derive(Default, Serialize, Deserialize)]
@@ -16,6 +16,8 @@ pub(crate) struct Costs {
     pub scans: Vec<scans::Shape>,
     pub workloads: Vec<workloads::Cell>,
     pub pruning: Vec<pruning::Growth>,
+    pub plain: Vec<plain::Row>,
+    pub in_vain: Vec<plain::Row>,
     pub ranges: Vec<ranges::Case>,
 }
 
@@ -33,6 +35,8 @@ impl Costs {
             ("Scans", section(&self.scans, scans::table)),
             ("Instructions", section(&self.workloads, workloads::table)),
             ("Pruning", section(&self.pruning, pruning::table)),
+            ("Beside a plain table", section(&self.plain, plain::table)),
+            ("Pruning in vain", section(&self.in_vain, plain::table_in_vain)),
             ("Key ranges", section(&self.ranges, ranges::table)),
         ];
         all.into_iter().filter_map(|(title, table)| Some((title, table?)))

@@ -7,6 +7,7 @@ pub(crate) mod keeping;
 pub(crate) mod lookups;
 pub(crate) mod memory;
 pub mod peaks;
+pub(crate) mod plain;
 pub(crate) mod pruning;
 pub(crate) mod ranges;
 pub(crate) mod scans;

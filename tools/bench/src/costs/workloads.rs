@@ -59,7 +59,7 @@ pub fn measure(stock: &Path, patched: &Path) -> Result<Vec<Cell>> {
         load(&workload, &mut contenders)?;
         for &mode in workload.modes() {
             let [stock, patched, pruning] = contenders.each_ref().map(|it| {
-                count(&it.cluster, mode, |ending| workload.arguments(&it.cluster, ending))
+                count(&it.cluster, mode, RUNS, |ending| workload.arguments(&it.cluster, ending))
             });
             let cell = format!("{}, {}", workload.name().unwrap_or("reference"), mode.name());
             rows.push(Cell { cell, stock: stock?, patched: patched?, pruning: pruning? });
@@ -83,7 +83,12 @@ pub fn load(workload: &Workload, contenders: &mut [Contender]) -> Result<()> {
 
 /// The instructions of one statement, once warm.
 pub fn count_one(cluster: &Cluster, mode: Mode, sql: &str) -> Result<u64> {
-    count(cluster, mode, |ending| {
+    count_runs(cluster, mode, sql, RUNS)
+}
+
+/// The same as the mean of so many runs.
+pub fn count_runs(cluster: &Cluster, mode: Mode, sql: &str, runs: u32) -> Result<u64> {
+    count(cluster, mode, runs, |ending| {
         cluster.write("script.sql", format!("{sql}{ending}"))?;
         Ok(vec!["--file=script.sql".into()])
     })
@@ -93,17 +98,18 @@ pub fn count_one(cluster: &Cluster, mode: Mode, sql: &str) -> Result<u64> {
 fn count(
     cluster: &Cluster,
     mode: Mode,
+    runs: u32,
     scripts: impl Fn(&str) -> Result<Vec<String>>,
 ) -> Result<u64> {
     // A backend sends its statistics at most once a second, so having it do so now keeps that out of a short count.
     let ending = format!(
         "\n;\n\\set done :done + 1\n\\if :done = {0} - 1\nselect pg_stat_force_next_flush();\n\
-         \\elif :done = {0} or :done = {0} + {RUNS}\n{MARK};\n\\endif\n",
+         \\elif :done = {0} or :done = {0} + {runs}\n{MARK};\n\\endif\n",
         workload::WARM_UP
     );
     let mut pgbench = Meter { cluster, tools: &cluster.prefix }.command();
     pgbench.args(scripts(&ending)?).args(["--protocol", mode.name()]);
     pgbench.args(["--define=done=0", "--random-seed=1", "--transactions"]);
-    pgbench.arg((workload::WARM_UP + RUNS).to_string()).read()?;
-    Ok(callgrind::take_between_marks(cluster)? / u64::from(RUNS))
+    pgbench.arg((workload::WARM_UP + runs).to_string()).read()?;
+    Ok(callgrind::take_between_marks(cluster)? / u64::from(runs))
 }

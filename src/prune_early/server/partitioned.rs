@@ -1,0 +1,221 @@
+//! A partitioned table that is open, and the locks on its partitions.
+
+use core::cell::Cell;
+use core::ptr::null_mut;
+use core::slice;
+
+use pg::list::{List, tag};
+use pg::sys::{self, LOCKMODE, Oid};
+
+use super::expression::{Constant, Expression};
+use super::set::Set;
+
+/// The locks that pruning has taken, as a list of each one's relation and mode.
+pub(super) struct Locks(Cell<*mut sys::List>);
+
+impl Locks {
+    pub fn new() -> Self {
+        Self(Cell::new(null_mut()))
+    }
+
+    /// This may wait, and processes invalidations.
+    pub fn take(&self, relation: Oid, mode: LOCKMODE) {
+        // SAFETY: It takes any OID, and raises an error for a mode that does not exist.
+        unsafe {
+            sys::LockRelationOid(relation, mode);
+            self.0.set(sys::lappend_oid(sys::lappend_oid(self.0.get(), relation), mode as Oid));
+        }
+    }
+
+    pub fn release(self) {
+        // SAFETY: The list is of such pairs, and each of those locks is held.
+        unsafe {
+            for lock in List::from_raw(self.0.get()).cells().chunks(2) {
+                sys::UnlockRelationOid(lock[0].oid_value, lock[1].int_value);
+            }
+        }
+    }
+}
+
+/// A partitioned table. Its partitions go by their positions in its descriptor.
+///
+/// # Invariants
+///
+/// `relation` is open and locked while this exists, which keeps `partitions`. `steps` is a list of
+/// `PartitionPruneStep`s for it that lasts for `'a`, and `locks` outlasts this too.
+pub struct Partitioned<'a> {
+    pub(super) relation: sys::Relation,
+    pub(super) partitions: *const sys::PartitionDescData,
+    /// What the planner has looked the partitions up in. It is null for a finished plan.
+    pub(super) directory: sys::PartitionDirectory,
+    /// In which the statement locks its partitions.
+    pub(super) mode: LOCKMODE,
+    pub(super) locks: *const Locks,
+    /// Those by which the executor would prune it as it starts.
+    pub(super) steps: List<'a>,
+    pub(super) is_pruned_later: bool,
+    pub(super) is_topmost: bool,
+}
+
+impl<'a> Partitioned<'a> {
+    fn descriptor(&self) -> &sys::PartitionDescData {
+        // SAFETY: The invariant, as in all that follow.
+        unsafe { &*self.partitions }
+    }
+
+    /// # Safety
+    ///
+    /// `array` is one of the descriptor's, which have an element for each partition.
+    unsafe fn for_each_partition<T>(&self, array: *const T) -> &[T] {
+        let count = self.descriptor().nparts as usize;
+        // SAFETY: The caller's promise.
+        if count == 0 { &[] } else { unsafe { slice::from_raw_parts(array, count) } }
+    }
+
+    pub(super) fn oids(&self) -> &[Oid] {
+        // SAFETY: It is one.
+        unsafe { self.for_each_partition(self.descriptor().oids) }
+    }
+
+    /// The default partition, which `ATTACH PARTITION` locks to keep queries from missing the rows that it moves.
+    pub fn default(&self) -> Option<usize> {
+        // SAFETY: The invariant.
+        usize::try_from(unsafe { self.descriptor().boundinfo.as_ref() }?.default_index).ok()
+    }
+
+    pub fn lock(&self, partition: usize) {
+        // SAFETY: The invariant.
+        unsafe { &*self.locks }.take(self.oids()[partition], self.mode);
+    }
+
+    pub fn has_steps(&self) -> bool {
+        !self.steps.is_empty()
+    }
+
+    /// Whether the executor would prune it while it runs, by a value from a subquery.
+    pub fn is_pruned_later(&self) -> bool {
+        self.is_pruned_later
+    }
+
+    /// The partitions that its steps leave. `compute` is given each of their values, and whether a built-in
+    /// function compares or hashes that. A step for which it has no result prunes nothing.
+    pub fn matching(
+        &self,
+        mut compute: impl FnMut(Expression<'a>, bool) -> Option<Constant<'a>>,
+    ) -> Set {
+        // SAFETY: The invariant. The context is filled in as the planner does, which is enough because every
+        // value has become a constant.
+        unsafe {
+            let mut computed = null_mut();
+            for step in self.steps.items::<sys::PartitionPruneStep>() {
+                let step = match tag(step) {
+                    sys::T_PartitionPruneStepOp => with_constants(step.cast(), &mut compute)
+                        .unwrap_or_else(|| matching_all((*step).step_id)),
+                    _ => step,
+                };
+                computed = sys::lappend(computed, step.cast());
+            }
+            let key = &*sys::RelationGetPartitionKey(self.relation);
+            let functions = self.steps.cells().len() * key.partnatts as usize;
+            let mut context = sys::PartitionPruneContext {
+                strategy: key.strategy as _,
+                partnatts: key.partnatts.into(),
+                nparts: self.descriptor().nparts,
+                boundinfo: self.descriptor().boundinfo,
+                partcollation: key.partcollation,
+                partsupfunc: key.partsupfunc,
+                stepcmpfuncs: sys::palloc0(functions * size_of::<sys::FmgrInfo>()).cast(),
+                ppccontext: pg::memory::current(),
+                planstate: null_mut(),
+                exprcontext: null_mut(),
+                exprstates: null_mut(),
+            };
+            Set::copy_of(sys::get_matching_partitions(&mut context, computed))
+        }
+    }
+}
+
+#[cfg(feature = "key_ranges")]
+impl Partitioned<'_> {
+    pub fn oid(&self) -> Oid {
+        // SAFETY: The invariant.
+        unsafe { (*self.relation).rd_id }
+    }
+
+    /// Whether the statement names it itself.
+    pub fn is_topmost(&self) -> bool {
+        self.is_topmost
+    }
+
+    pub fn all(&self) -> Set {
+        Set::first(self.oids().len())
+    }
+
+    fn leaves(&self) -> &[u8] {
+        // SAFETY: It is one.
+        unsafe { self.for_each_partition(self.descriptor().is_leaf.cast()) }
+    }
+
+    pub fn is_leaf(&self, partition: usize) -> bool {
+        self.leaves()[partition] != 0
+    }
+
+    /// Whether any of its partitions is partitioned itself.
+    pub fn has_children(&self) -> bool {
+        self.leaves().contains(&0)
+    }
+
+    /// Locks such a partition of a table that is being planned, and calls `read` with it unless it is gone.
+    pub fn open<T>(&self, partition: usize, read: impl FnOnce(&Self) -> T) -> Option<T> {
+        assert!(!self.is_leaf(partition) && !self.directory.is_null());
+        // SAFETY: The invariants hold for it too, and the planner will get the same partitions from the directory.
+        unsafe {
+            let relation =
+                core::ptr::NonNull::new(sys::try_table_open(self.oids()[partition], self.mode))?
+                    .as_ptr();
+            let partitions = sys::PartitionDirectoryLookup(self.directory, relation);
+            let steps = List::from_raw(null_mut());
+            let result = read(&Self { relation, partitions, steps, is_topmost: false, ..*self });
+            sys::table_close(relation, sys::NoLock as LOCKMODE);
+            Some(result)
+        }
+    }
+}
+
+/// A copy of the step in which each value is a constant, if it has a result for all.
+///
+/// # Safety
+///
+/// `step` lasts for `'a`.
+unsafe fn with_constants<'a>(
+    step: *mut sys::PartitionPruneStepOp,
+    compute: &mut impl FnMut(Expression<'a>, bool) -> Option<Constant<'a>>,
+) -> Option<*mut sys::PartitionPruneStep> {
+    // SAFETY: The caller's promise. The one list is of expressions, and the other of functions.
+    unsafe {
+        let mut constants = null_mut();
+        let functions = List::from_raw((*step).cmpfns).cells();
+        for (node, function) in List::from_raw((*step).exprs).items().zip(functions) {
+            let (value, is_built_in) =
+                (Expression::from_raw(node), sys::amapi_shim_is_built_in(function.oid_value));
+            let constant =
+                compute(value, is_built_in).filter(|it| it.0.consttype == value.result_type())?;
+            constants = sys::lappend(constants, constant.as_node().cast());
+        }
+        let copy =
+            sys::palloc(size_of::<sys::PartitionPruneStepOp>()).cast::<sys::PartitionPruneStepOp>();
+        copy.write(sys::PartitionPruneStepOp { exprs: constants, ..step.read() });
+        Some(copy.cast())
+    }
+}
+
+/// A step that combines no others, which to the server means that it prunes nothing.
+fn matching_all(step_id: i32) -> *mut sys::PartitionPruneStep {
+    // SAFETY: The new memory has room for it.
+    unsafe {
+        let step = sys::palloc0(size_of::<sys::PartitionPruneStepCombine>());
+        let step = step.cast::<sys::PartitionPruneStep>();
+        step.write(sys::PartitionPruneStep { type_: sys::T_PartitionPruneStepCombine, step_id });
+        step
+    }
+}

@@ -1,0 +1,130 @@
+//! The index whose range speaks for a partition. It is looked up in the catalogs, so the partition needs
+//! neither a lock nor an entry in the relcache.
+
+use core::ffi::c_int;
+use core::mem::MaybeUninit;
+use core::ptr::null_mut;
+
+use pg::relation::Relation;
+use pg::sys::{self, LOCKMODE, Oid};
+use pg_amapi_table::ranges::File;
+
+use crate::key_ranges::server::index::{Index, file_of};
+use crate::key_ranges::{key, measure_index};
+use crate::prune_early::server::condition::Column;
+
+const SHARE: LOCKMODE = sys::AccessShareLock as LOCKMODE;
+
+impl Column {
+    /// The same column of one of its table's partitions, which may have it elsewhere. Its number is 0 if that
+    /// is gone.
+    pub fn in_partition(self, partition: Oid) -> Self {
+        // SAFETY: Both take any OID.
+        let number = unsafe {
+            let name = sys::get_attname(self.table, self.number as i16, true);
+            if name.is_null() { 0 } else { sys::get_attnum(partition, name) }
+        };
+        Self { table: partition, number: number.into(), ..self }
+    }
+}
+
+/// A btree that has every row of its table, and is led by a column.
+#[derive(Clone, Copy)]
+pub struct WholeIndex {
+    pub oid: Oid,
+    pub file: File,
+    /// If this is valid, a snapshot that is no newer may see rows whose keys it lacks.
+    pub xmin: sys::TransactionId,
+}
+
+impl WholeIndex {
+    /// The first that the column's table has.
+    pub fn led_by(column: Column) -> Option<Self> {
+        let mut key = MaybeUninit::uninit();
+        // SAFETY: The catalog is opened and scanned as its header declares it.
+        unsafe {
+            let (number, strategy) =
+                (sys::Anum_pg_index_indrelid as _, sys::BTEqualStrategyNumber as _);
+            sys::ScanKeyInit(
+                key.as_mut_ptr(),
+                number,
+                strategy,
+                sys::F_OIDEQ,
+                column.table as sys::Datum,
+            );
+            let catalog = sys::table_open(sys::IndexRelationId, SHARE);
+            let scan = sys::systable_beginscan(
+                catalog,
+                sys::IndexIndrelidIndexId,
+                true,
+                null_mut(),
+                1,
+                key.as_mut_ptr(),
+            );
+            let mut rows = core::iter::from_fn(|| {
+                Some(sys::systable_getnext(scan)).filter(|row| !row.is_null())
+            });
+            let found = rows.find_map(|row| Self::of_row(row, column));
+            sys::systable_endscan(scan);
+            sys::table_close(catalog, SHARE);
+            found
+        }
+    }
+
+    /// # Safety
+    ///
+    /// `tuple` is a row of pg_index.
+    unsafe fn of_row(tuple: sys::HeapTuple, column: Column) -> Option<Self> {
+        // SAFETY: The caller's promise. An index has a first column, and that an operator class.
+        unsafe {
+            let row = sys::amapi_shim_getstruct(tuple).cast::<sys::FormData_pg_index>();
+            let first = *(&raw const (*row).indkey.values).cast::<i16>();
+            let is_whole = (*row).indisvalid
+                && (*row).indisready
+                && sys::heap_attisnull(tuple, sys::Anum_pg_index_indpred as c_int, null_mut());
+            if !is_whole || first == 0 || i32::from(first) != column.number {
+                return None;
+            }
+            let classes = sys::SysCacheGetAttrNotNull(
+                sys::INDEXRELID as c_int,
+                tuple,
+                sys::Anum_pg_index_indclass as _,
+            );
+            let class = *(&raw const (*(classes as *const sys::oidvector)).values).cast::<Oid>();
+            let (mut family, mut type_) = (0, 0);
+            sys::get_opclass_opfamily_and_input_type(class, &mut family, &mut type_);
+            if type_ != column.type_ || Some(family) != key::family(type_) {
+                return None;
+            }
+            let xmin = if (*row).indcheckxmin { sys::amapi_shim_xmin(tuple) } else { 0 };
+            Some(Self { oid: (*row).indexrelid, file: file_of((*row).indexrelid)?, xmin })
+        }
+    }
+
+    /// Whether this transaction may use it, as `get_relation_info` judges.
+    pub fn is_usable(self) -> bool {
+        // SAFETY: One thread.
+        self.xmin == 0 || unsafe { sys::TransactionIdPrecedes(self.xmin, sys::TransactionXmin) }
+    }
+
+    /// Measures it, unless that would mean waiting. Says whether it can have a range.
+    pub fn measure(self) -> bool {
+        // SAFETY: Both take any OID. The index is open and locked in between.
+        unsafe {
+            if !sys::ConditionalLockRelationOid(self.oid, SHARE) {
+                return true;
+            }
+            let index = sys::try_index_open(self.oid, sys::NoLock as LOCKMODE);
+            let range = if index.is_null() {
+                None
+            } else {
+                Index::of(Relation::from_raw(index)).and_then(measure_index)
+            };
+            if !index.is_null() {
+                sys::index_close(index, sys::NoLock as LOCKMODE);
+            }
+            sys::UnlockRelationOid(self.oid, SHARE);
+            range.is_some()
+        }
+    }
+}

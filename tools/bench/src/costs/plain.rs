@@ -1,0 +1,174 @@
+//! What a lookup that is pruned early costs beside the same on a plain table, and what trying in vain costs.
+
+use std::path::Path;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use serde::{Deserialize, Serialize};
+use testbed::cluster::Cluster;
+use testbed::project_dir;
+
+use super::{callgrind, workloads};
+use crate::contender::Contender;
+use crate::mode::Mode;
+use crate::workload::Workload;
+
+/// Each script's `:n` takes eight values that are spread over the table, so that the warm-up opens their partitions.
+const PICK: &str = "\\set n :done % 8 * 57142 + 1";
+const BY_ID: &str = "select * from $table where id = :n";
+const UPDATE: &str = "update $table set n = 1 where id = :n";
+const BY_UUID: &str = "select * from $table where uid = (lpad(to_hex(:n * 16), 12, '0') || '70008000000000000000')::uuid";
+const BY_TENANT: &str = "select title from $table where id = :n % 1000";
+const TENANTS_UPDATE: &str = "update $table set title = '' where id = :n % 1000";
+const MIXED: &str = "select * from $table where mixed = :n / 2 + 100000";
+
+/// Each with its partitioned table, and the plain one that has the same rows.
+const LOOKUPS: [(&str, &str, [&str; 2]); 8] = [
+    ("by id, 200 partitions", BY_ID, ["in_200", "plain"]),
+    ("by uuid, 200", BY_UUID, ["in_200", "plain"]),
+    ("by tenant, 200", BY_TENANT, ["tenants", "tenants_plain"]),
+    ("by id, 10 of 20 each", BY_ID, ["nested", "plain"]),
+    ("by id, 1,000", BY_ID, ["in_1000", "plain"]),
+    ("UPDATE by id, 200", UPDATE, ["in_200", "plain"]),
+    ("UPDATE by tenant, 200", TENANTS_UPDATE, ["tenants", "tenants_plain"]),
+    ("UPDATE by id, 1,000", UPDATE, ["in_1000", "plain"]),
+];
+
+/// Queries that nothing prunes early.
+const IN_VAIN: [(&str, &str, &str); 7] = [
+    ("a plain table", BY_ID, "plain"),
+    (
+        "the partition key is given",
+        "select * from $table where day = 0 and id = :n % 400",
+        "in_200",
+    ),
+    ("an INSERT", "insert into $table (id, day) values (0, 0)", "in_4"),
+    ("4 ranges overlap", MIXED, "in_4"),
+    ("200 ranges overlap", MIXED, "in_200"),
+    ("the same in two levels", MIXED, "nested"),
+    (
+        "the time leaves all 4",
+        "select * from $table where day < extract(year from now())::int limit 1",
+        "in_4",
+    ),
+];
+
+/// Reading a page from its file would add the same to both sides of a ratio.
+const WARM: &str = "set role none; create extension pg_prewarm;
+    select pg_prewarm(oid) from pg_class where relnamespace = 'public'::regnamespace and relkind in ('r', 'i')";
+
+/// Few enough to be quick under callgrind, and enough to include the runs of a plan that try again.
+const RUNS: u32 = 32;
+/// Enough to last through several rounds of autovacuum.
+const RUNS_BESIDE_A_WRITER: u32 = 2000;
+
+/// A query's instructions in each of [`Mode::ALL`], with `prune_early` and for what that is compared with.
+#[derive(Serialize, Deserialize)]
+pub struct Row {
+    query: String,
+    on: Vec<u64>,
+    other: Vec<u64>,
+}
+
+impl Row {
+    fn cells(&self, compare: fn(u64, u64) -> String) -> [String; 4] {
+        let cell = |at: usize| {
+            format!("{} ({})", compare(self.other[at], self.on[at]), self.on[at] / 1000)
+        };
+        [self.query.clone(), cell(0), cell(1), cell(2)]
+    }
+}
+
+pub fn table(rows: &[Row]) -> String {
+    let rows =
+        rows.iter().map(|row| row.cells(|plain, on| format!("{:.2}", on as f64 / plain as f64)));
+    crate::table::table(
+        ["times a plain table's instructions (thousands)", "simple", "extended", "prepared"],
+        rows,
+    )
+}
+
+pub fn table_in_vain(rows: &[Row]) -> String {
+    let rows = rows.iter().map(|row| row.cells(|off, on| callgrind::change(off, on, 1)));
+    crate::table::table(
+        ["instructions over off (thousands)", "simple", "extended", "prepared"],
+        rows,
+    )
+}
+
+/// The rows of those two tables.
+pub fn measure(patched: &Path) -> Result<[Vec<Row>; 2]> {
+    let setup = project_dir().join("benches/workloads/as-plain/setup.sql");
+    let mut contenders = [Contender::new("server", patched)?];
+    contenders[0].cluster.set("autovacuum_naptime", "2s");
+    contenders[0].cluster.set("shared_buffers", "512MB");
+    workloads::load(&Workload::unscripted(&setup), &mut contenders)?;
+    let cluster = &contenders[0].cluster;
+    // Autovacuum's invalidations would fall into some counts and not into others.
+    configure(cluster, "autovacuum = off")?;
+    cluster.connect()?.batch_execute(WARM)?;
+    let compare = |query: &str, script, tables: [&str; 2], runs| {
+        let on = count(cluster, "on", script, tables[0], runs)?;
+        Ok(Row { query: query.into(), on, other: count(cluster, "off", script, tables[1], runs)? })
+    };
+    let in_vain =
+        IN_VAIN.iter().map(|&(query, script, table)| compare(query, script, [table; 2], RUNS));
+    let in_vain = in_vain.collect::<Result<_>>()?;
+    let lookups =
+        LOOKUPS.iter().map(|&(query, script, tables)| compare(query, script, tables, RUNS));
+    let mut lookups: Vec<_> = lookups.collect::<Result<_>>()?;
+
+    configure(cluster, "autovacuum = on")?;
+    let (mut row, rounds) =
+        beside_a_writer(cluster, || compare("", BY_ID, LOOKUPS[0].2, RUNS_BESIDE_A_WRITER))?;
+    row.query = format!("by id, 200, beside a writer and {rounds} rounds of autovacuum");
+    lookups.push(row);
+    Ok([lookups, in_vain])
+}
+
+fn configure(cluster: &Cluster, setting: &str) -> Result<()> {
+    let mut session = cluster.connect()?;
+    let statements =
+        ["set role none", &format!("alter system set {setting}"), "select pg_reload_conf()"];
+    Ok(statements.iter().try_for_each(|sql| session.batch_execute(sql))?)
+}
+
+fn count(
+    cluster: &Cluster,
+    setting: &str,
+    script: &str,
+    table: &str,
+    runs: u32,
+) -> Result<Vec<u64>> {
+    let sql =
+        format!("set role none; alter database postgres set pg_amapi.prune_early = {setting}");
+    cluster.connect()?.batch_execute(&sql)?;
+    let script = format!("{PICK}\n{}", script.replace("$table", table));
+    Mode::ALL.iter().map(|&mode| workloads::count_runs(cluster, mode, &script, runs)).collect()
+}
+
+/// Runs `measure` while rows are added to the newest partition, and says how often autovacuum came for that.
+fn beside_a_writer(cluster: &Cluster, measure: impl FnOnce() -> Result<Row>) -> Result<(Row, i64)> {
+    let (mut writer, is_done) = (cluster.connect()?, AtomicBool::new(false));
+    writer.batch_execute("set role none; select pg_stat_reset()")?;
+    let row = std::thread::scope(|scope| {
+        let writing = scope.spawn(|| {
+            while !is_done.load(Relaxed) {
+                writer.batch_execute(
+                    "insert into in_200 (day) select 999 from generate_series(1, 20)",
+                )?;
+                std::thread::sleep(Duration::from_millis(50));
+            }
+            anyhow::Ok(())
+        });
+        let row = measure();
+        is_done.store(true, Relaxed);
+        writing.join().expect("it does not panic").and(row)
+    })?;
+    let sql = "select autovacuum_count + autoanalyze_count from pg_stat_user_tables where relname = 'in_200_199'";
+    let rounds = writer.query_one(sql, &[])?.get(0);
+    ensure!(rounds > 0, "autovacuum did not run");
+    Ok((row, rounds))
+}
