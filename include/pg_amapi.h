@@ -430,7 +430,7 @@ int pg_amapi_prune_early_once(List *queries, unsigned int plan_use);
 int pg_amapi_prune_early_explain(Query *query, ExplainState *output);
 
 /*
- For the patches: further cursor options for a custom or a generic plan of `source`.
+ For the patches: the cursor options for a custom or a generic plan of `source`.
 
  # Safety
 
@@ -469,13 +469,22 @@ void pg_amapi_prune_early_partitions(PlannerInfo *root, RelOptInfo *rel);
 bool pg_amapi_prune_early_single_use(CachedPlan *plan);
 
 /*
- For the patches: what a custom plan of this cost adds to its source's total.
+ For the patches: a custom or a generic plan has been made.
 
  # Safety
 
- `plan` has just been made for `source`, and is yet to be counted.
+ `plan` is that of `source`.
  */
-double pg_amapi_prune_early_cost(CachedPlanSource *source, CachedPlan *plan, double cost);
+void pg_amapi_prune_early_made(CachedPlanSource *source, CachedPlan *plan, bool custom);
+
+/*
+ For the patches: whether to try making a generic plan, though choose_custom_plan has said no.
+
+ # Safety
+
+ As for pg_amapi_prune_early_options.
+ */
+bool pg_amapi_prune_early_wants_generic(CachedPlanSource *source, unsigned int plan_use);
 
 /*
  For the patches: whether the runs of this plan may prune `rel` by key ranges.
@@ -504,11 +513,11 @@ void pg_amapi_prune_early_conditions(PlannerInfo *root,
 
  As for pg_amapi_prune_early_options.
  */
-bool pg_amapi_prune_early_may_lock(CachedPlanSource *source, unsigned int plan_use);
+bool pg_amapi_prune_early_may_lock(CachedPlanSource *source, unsigned int plan_use, bool optional);
 
 /*
  For the patches: does the work of CheckCachedPlan with fewer locks, and returns the statement for one run
- of the generic plan. Otherwise it does nothing, and returns NULL.
+ of the generic plan. Otherwise it does nothing, and returns NULL. `optional` says that a custom plan is the other choice.
 
  # Safety
 
@@ -516,7 +525,8 @@ bool pg_amapi_prune_early_may_lock(CachedPlanSource *source, unsigned int plan_u
  */
 PlannedStmt *pg_amapi_prune_early_lock(CachedPlanSource *source,
                                        ParamListInfo parameters,
-                                       unsigned int plan_use);
+                                       unsigned int plan_use,
+                                       bool optional);
 
 /*
  For the patches: if the statement came from pg_amapi_prune_early_lock, returns true with the subplans

@@ -3,7 +3,7 @@
 #[cfg(feature = "key_ranges")]
 use super::by_ranges;
 use super::counters::PLANNED_AGAIN;
-use super::server::{Note, Notes, Parameters, Statements, Value};
+use super::server::{self, Note, Notes, Parameters, Statements, Value};
 
 /// The notes of a plan whose pruning relied on something that may change.
 #[inline]
@@ -27,6 +27,7 @@ fn all_hold(notes: Notes, parameters: Parameters) -> bool {
             let now = Value::judge(expression).ok().and_then(|value| value.compute(parameters));
             now.is_some_and(|now| now.equals(result))
         }
+        Note::Zone(zone) => zone == server::zone(),
         #[cfg(feature = "key_ranges")]
         Note::Ranges(reliance) => by_ranges::holds(reliance),
         _ => true,

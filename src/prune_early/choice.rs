@@ -1,104 +1,101 @@
-//! Which plans may be pruned while they are made, and keeping that from tipping the choice of a generic plan.
+//! Letting a prepared statement settle on its generic plan, where the server would go on with custom ones.
+//!
+//! The server compares the cost of all a generic plan's partitions with that of the few in a custom plan. So it
+//! rejects the plan, but keeps it. Such a plan is *optional*: each run uses it if what survives is as good.
 
+use core::cell::Cell;
 use core::ffi::c_int;
 
-use pg::{Local, sys};
+use pg::sys;
 
-use super::reason::Reason;
-use super::server::{Plan, Queries, Source};
+use super::leave::{Caller, Leave};
+use super::server::{Census, Plan, Source};
 
-/// The server weighs a generic plan against the mean cost of so many custom ones.
-const TRIALS: i64 = 5;
+/// The cost of what survives is a rough figure, and the server charges too little for planning.
+const SLACK: f64 = 1.1;
+/// The wait for another generic plan doubles so many times at most.
+const MOST_SETBACKS: u32 = 6;
 
-/// Whether any cost has been left out of a statement's total.
-static COSTS_LEFT_OUT: Local<bool> = Local::new(false);
-
-/// What a caller does with a plan that it has checked.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Caller {
-    /// It runs the plan within this statement.
-    AtOnce,
-    /// It opens a portal on it.
-    Portal,
+/// What a prepared statement on partitions remembers of its plans.
+#[derive(Default)]
+pub struct Account {
+    /// The most that any custom plan has had.
+    largest: Cell<Census>,
+    has_used_workers: Cell<bool>,
+    /// How many custom plans are as much work as one generic plan. It is 0 if that is of no use.
+    price: Cell<u32>,
+    /// How many custom plans it has made for want of a generic one.
+    paid: Cell<u32>,
+    /// How many the last generic plan has spared it.
+    saved: Cell<u32>,
+    /// How many generic plans in a row have saved less than their price.
+    setbacks: Cell<u32>,
 }
 
-/// How long a plan goes on after its check.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Span {
-    /// It ends within the same statement.
-    Closed,
-    /// Its rows may be fetched in later statements, for which the time and the settings may differ.
-    Open,
-}
-
-impl Caller {
-    pub fn span(self, queries: Queries) -> Result<Span, Reason> {
-        match self {
-            // A rule's queries share a snapshot, and the first could change what the second is pruned by.
-            _ if queries.are_several() => Err(Reason::Later),
-            Self::Portal if queries.only_read() => Ok(Span::Open),
-            _ => Ok(Span::Closed),
-        }
-    }
-}
-
-/// Whether a plan may be pruned. It reaches the planner among the cursor options.
+/// What a run of an optional plan must keep within.
 #[derive(Clone, Copy)]
-pub struct Leave(pub Result<Span, Reason>);
+pub struct Bounds {
+    pub cost: f64,
+    pub relations: Census,
+}
 
-impl Leave {
-    /// What a caller gets that passes no option.
-    pub const NONE: Self = Self(Err(Reason::Reused));
-    /// Each has one more of `PROMISES` than the last.
-    const ALL: [Result<Span, Reason>; 4] =
-        [Self::NONE.0, Err(Reason::Later), Ok(Span::Open), Ok(Span::Closed)];
-    const PROMISES: [u32; 3] =
-        [sys::CURSOR_OPT_SINGLE_USE, sys::CURSOR_OPT_CHECKED, sys::CURSOR_OPT_ENDS_AT_ONCE];
-
-    pub fn to_options(self) -> c_int {
-        let count = Self::ALL.iter().position(|&it| it == self.0).unwrap_or(0);
-        Self::PROMISES.iter().take(count).sum::<u32>() as c_int
-    }
-
-    pub fn from_options(options: c_int) -> Self {
-        Self(Self::ALL[Self::PROMISES.iter().take_while(|&it| options as u32 & it != 0).count()])
-    }
-
-    /// For a plan that runs once. Leave costs the caller a copy of the queries, so it is not given in vain.
-    pub fn once(queries: Queries, caller: Caller) -> Self {
-        if queries.may_have_partitions() { Self(caller.span(queries)) } else { Self::NONE }
-    }
-
-    /// For a plan of a prepared statement.
-    pub fn of(source: Source, caller: Caller, custom: bool) -> Self {
-        let (customs, total_cost) = source.custom_plans();
-        // Drivers prepare most statements to run them once, so the first plan is taken to be the only one.
-        let is_first = customs == 0 && source.generic_plans() == 0;
-        let is_single = match custom {
-            false => is_first && !source.parameters().are_given(),
-            // Cheaper trials would keep a statement from the generic plan that it gets on stock.
-            true => {
-                is_first || source.is_always_custom() || (customs >= TRIALS && total_cost > 0.0)
-            }
-        };
-        if is_single { Self::once(source.queries(), caller) } else { Self::NONE }
+/// The cursor options for a custom or a generic plan.
+pub fn options(source: Source, caller: Caller, custom: bool) -> c_int {
+    let options = source.options() | Leave::of(source, caller, custom).to_options();
+    // Workers would be chosen for the cost of every partition, and with them scans that suit no single one.
+    let is_serial = |account: &Account| !account.has_used_workers.get() && source.chooses_by_cost();
+    match !custom && source.account().is_some_and(is_serial) {
+        true => options & !(sys::CURSOR_OPT_PARALLEL_OK as c_int),
+        false => options,
     }
 }
 
-/// Whether the plan lacks partitions that stock's would have.
-pub fn is_pruned(plan: Plan) -> bool {
-    plan.statements().only().and_then(|it| it.notes()).is_some_and(|it| it.have_pruned())
+/// Takes a new plan into account.
+pub fn made(source: Source, plan: Plan, custom: bool) {
+    let Some(statement) = plan.statements().only() else { return };
+    // A custom plan has notes if it may have partitions.
+    if custom && statement.notes().is_some() && source.chooses_by_cost() {
+        let account = source.open_account();
+        account.largest.set(account.largest.get().max(statement.census()));
+        account.has_used_workers.set(account.has_used_workers.get() || statement.is_parallel());
+    }
+    if let Some(account) = source.account().filter(|_| !custom) {
+        // Planning a foreign table can wait for its server.
+        let is_of_use = statement.prunes() && !statement.has_foreign_table();
+        let [generic, custom] =
+            [statement.census(), account.largest.get()].map(|it| it.leaves + it.branches + 1);
+        account.price.set(if is_of_use { generic.div_ceil(custom) } else { 0 });
+    }
 }
 
-/// What a custom plan adds to its statement's total, so that the mean is that of stock's plans.
-pub fn cost_to_add(source: Source, plan: Plan, cost: f64) -> f64 {
-    let (earlier, total) = source.custom_plans();
-    if is_pruned(plan) {
-        COSTS_LEFT_OUT.set(true);
-        total / earlier.max(1) as f64
-    } else if COSTS_LEFT_OUT.get() && total == 0.0 {
-        cost * (earlier + 1) as f64
-    } else {
-        cost
+/// Whether to make another generic plan, though the server would make a custom one. That is done once custom
+/// plans have been as much work, and less often while generic plans are invalidated before they have paid.
+#[inline]
+pub fn wants_generic(source: Source) -> bool {
+    let Some(account) = source.account() else { return false };
+    let price = account.price.get();
+    if price == 0 || !source.chooses_by_cost() || source.valid_generic_plan().is_some() {
+        return false;
     }
+    let setbacks = if account.saved.get() >= price { 0 } else { account.setbacks.get() };
+    account.paid.set(account.paid.get().saturating_add(1));
+    let is_due = account.paid.get() >> setbacks > price;
+    if is_due {
+        account.setbacks.set(MOST_SETBACKS.min(setbacks + 1));
+        account.paid.set(0);
+        account.saved.set(0);
+    }
+    is_due
+}
+
+/// Those of the statement's custom plans, if its generic plan may stand in for one.
+#[inline]
+pub fn bounds(source: Source) -> Option<Bounds> {
+    let account = source.account().filter(|_| source.chooses_by_cost())?;
+    Some(Bounds { cost: source.mean_custom_cost()? * SLACK, relations: account.largest.get() })
+}
+
+/// An optional plan has been used.
+pub fn spared(source: Source) {
+    source.account().inspect(|account| account.saved.set(account.saved.get().saturating_add(1)));
 }

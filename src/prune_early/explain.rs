@@ -3,7 +3,7 @@
 use pg::explain::Explain;
 use settings::PRUNE_EARLY;
 
-use super::choice::Leave;
+use super::leave::Leave;
 use super::reason::{Means, Reason};
 use super::server::{Layout, Note, Notes, Parameters, Refusal, Statement};
 use super::{locking, planning};

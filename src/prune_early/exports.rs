@@ -10,11 +10,11 @@ use pg::sys::{
 };
 use settings::PRUNE_EARLY;
 
-use super::choice::{self, Caller, Leave};
+use super::leave::{Caller, Leave};
 use super::server::{
     self, Note, Notes, Parameters, Plan, Queries, Source, Statement, Statements, Table,
 };
-use super::{check, locking, planning};
+use super::{check, choice, locking, planning};
 
 /// The caller that has this use for a plan, if that may be pruned early.
 #[inline]
@@ -59,7 +59,7 @@ pub unsafe extern "C" fn pg_amapi_prune_early_explain(
     }
 }
 
-/// For the patches: further cursor options for a custom or a generic plan of `source`.
+/// For the patches: the cursor options for a custom or a generic plan of `source`.
 ///
 /// # Safety
 ///
@@ -73,7 +73,7 @@ pub unsafe extern "C" fn pg_amapi_prune_early_options(
 ) -> c_int {
     // SAFETY: The caller's promise.
     let source = unsafe { Source::from_raw(source, parameters) };
-    caller(plan_use).map_or(0, |caller| Leave::of(source, caller, custom).to_options())
+    caller(plan_use).map_or(source.options(), |caller| choice::options(source, caller, custom))
 }
 
 /// For the patches: notes the cursor options of a plan that runs once.
@@ -112,22 +112,40 @@ pub unsafe extern "C" fn pg_amapi_prune_early_partitions(
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn pg_amapi_prune_early_single_use(plan: *mut CachedPlan) -> bool {
     // SAFETY: The caller's promise.
-    choice::is_pruned(unsafe { Plan::from_raw(plan) })
+    let statement = unsafe { Plan::from_raw(plan) }.statements().only();
+    statement.and_then(Statement::notes).is_some_and(Notes::have_pruned)
 }
 
-/// For the patches: what a custom plan of this cost adds to its source's total.
+/// For the patches: a custom or a generic plan has been made.
 ///
 /// # Safety
 ///
-/// `plan` has just been made for `source`, and is yet to be counted.
+/// `plan` is that of `source`.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn pg_amapi_prune_early_cost(
+pub unsafe extern "C" fn pg_amapi_prune_early_made(
     source: *mut CachedPlanSource,
     plan: *mut CachedPlan,
-    cost: f64,
-) -> f64 {
+    custom: bool,
+) {
+    if PRUNE_EARLY.is_on() {
+        // SAFETY: The caller's promise.
+        unsafe { choice::made(Source::from_raw(source, null_mut()), Plan::from_raw(plan), custom) }
+    }
+}
+
+/// For the patches: whether to try making a generic plan, though choose_custom_plan has said no.
+///
+/// # Safety
+///
+/// As for pg_amapi_prune_early_options.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn pg_amapi_prune_early_wants_generic(
+    source: *mut CachedPlanSource,
+    plan_use: c_uint,
+) -> bool {
     // SAFETY: The caller's promise.
-    unsafe { choice::cost_to_add(Source::from_raw(source, null_mut()), Plan::from_raw(plan), cost) }
+    let source = unsafe { Source::from_raw(source, null_mut()) };
+    caller(plan_use).is_some() && server::is_alone() && choice::wants_generic(source)
 }
 
 /// For the patches: whether the runs of this plan may prune `rel` by key ranges.
@@ -176,13 +194,15 @@ pub unsafe extern "C" fn pg_amapi_prune_early_conditions(
 pub unsafe extern "C" fn pg_amapi_prune_early_may_lock(
     source: *mut CachedPlanSource,
     plan_use: c_uint,
+    optional: bool,
 ) -> bool {
     // SAFETY: The caller's promise.
-    caller(plan_use).is_some() && locking::may_lock(unsafe { Source::from_raw(source, null_mut()) })
+    caller(plan_use).is_some()
+        && locking::may_lock(unsafe { Source::from_raw(source, null_mut()) }, optional)
 }
 
 /// For the patches: does the work of CheckCachedPlan with fewer locks, and returns the statement for one run
-/// of the generic plan. Otherwise it does nothing, and returns NULL.
+/// of the generic plan. Otherwise it does nothing, and returns NULL. `optional` says that a custom plan is the other choice.
 ///
 /// # Safety
 ///
@@ -192,10 +212,11 @@ pub unsafe extern "C" fn pg_amapi_prune_early_lock(
     source: *mut CachedPlanSource,
     parameters: ParamListInfo,
     plan_use: c_uint,
+    optional: bool,
 ) -> *mut PlannedStmt {
     // SAFETY: The caller's promise.
     let source = unsafe { Source::from_raw(source, parameters) };
-    let statement = caller(plan_use).and_then(|caller| locking::lock(source, caller));
+    let statement = caller(plan_use).and_then(|caller| locking::lock(source, caller, optional));
     statement.map_or(null_mut(), Statement::as_ptr)
 }
 

@@ -6,10 +6,11 @@ use pg::injection_point;
 
 #[cfg(feature = "key_ranges")]
 use super::by_ranges;
-use super::choice::{Caller, Span};
+use super::choice::{self, Bounds};
 use super::counters::NOT_LOCKED;
+use super::leave::{Caller, Span};
 use super::pruner::{self, Pruner};
-use super::reason::Reason;
+use super::reason::{Means, Reason};
 use super::server::{
     self, Generic, Layout, Needs, Note, Notes, Parameters, Refusal, Source, Statement, Stop,
     Survivors,
@@ -28,44 +29,51 @@ pub struct History {
 }
 
 impl History {
-    fn miss(&self, reason: Option<Reason>) {
-        reason.inspect(|reason| reason.count());
+    /// An optional plan gives way to a custom one, which counts its own reasons.
+    fn miss(&self, reason: Option<Reason>, is_optional: bool) {
+        reason.filter(|_| !is_optional).inspect(|reason| reason.count());
         self.misses.set(self.misses.get().wrapping_add(1));
         self.reason.set(reason);
     }
 }
 
-/// Whether it is worth calling [`lock`].
+/// Whether it is worth calling [`lock`]. `is_optional` says that the server would make a custom plan.
 #[inline]
-pub fn may_lock(source: Source) -> bool {
+pub fn may_lock(source: Source, is_optional: bool) -> bool {
+    if is_optional && choice::bounds(source).is_none() {
+        return false;
+    }
     let Some(generic) = Generic::of(source) else { return false };
     let history = generic.history();
     let is_tried = history.misses.get() < PATIENCE || history.misses.get() % RARELY == 0;
     if !is_tried {
-        history.miss(history.reason.get().or(Some(Reason::Few)));
+        history.miss(history.reason.get().or(Some(Reason::Few)), is_optional);
     }
     is_tried
 }
 
 /// The generic plan's statement for this one run, with the locks that it needs. Otherwise this holds no
 /// lock, and the server goes on as ever.
-pub fn lock(source: Source<'_>, caller: Caller) -> Option<Statement<'_>> {
+pub fn lock(source: Source<'_>, caller: Caller, is_optional: bool) -> Option<Statement<'_>> {
     let (generic, notes) = (Generic::of(source)?, Notes::new());
+    let bounds = if is_optional { Some(choice::bounds(source)?) } else { None };
     let outcome = caller.span(source.queries()).map_err(Stop::from).and_then(|span| {
         let pruner = Pruner { span, parameters: source.parameters(), notes };
-        let (survivors, needs) = prune(generic.layout(), pruner)?;
+        let (survivors, needs) = prune(generic.layout(), pruner, bounds)?;
         injection_point(c"pg-amapi-before-locking");
         survivors.lock(notes, needs)
     });
+    let history = generic.history();
     match outcome {
         Ok(_) => {
-            generic.history().misses.set(0);
+            history.misses.set(0);
+            bounds.inspect(|_| choice::spared(source));
             pruner::count(notes.iter(), &NOT_LOCKED);
             injection_point(c"pg-amapi-after-locking");
         }
-        Err(Stop::Refused(refusal)) => generic.history().miss(Some(refusal.reason)),
-        Err(Stop::NoGain) => generic.history().miss(refusal(notes).map(|it| it.reason)),
-        Err(Stop::Invalid) => {}
+        Err(Stop::Refused(refusal)) => history.miss(Some(refusal.reason), is_optional),
+        Err(Stop::NoGain) => history.miss(refusal(notes).map(|it| it.reason), is_optional),
+        Err(Stop::Invalid | Stop::Busy) => {}
     }
     outcome.ok()
 }
@@ -76,7 +84,7 @@ pub fn trial<'a>(
     parameters: Parameters<'a>,
 ) -> (bool, Option<Refusal<'a>>) {
     let notes = Notes::new();
-    match prune(layout, Pruner { span: Span::Closed, parameters, notes }) {
+    match prune(layout, Pruner { span: Span::Closed, parameters, notes }, None) {
         Ok((survivors, _)) => {
             survivors.unlock();
             (true, refusal(notes))
@@ -91,24 +99,44 @@ pub fn refusal(notes: Notes<'_>) -> Option<Refusal<'_>> {
     notes.iter().find_map(|note| if let Note::Refused(it) = note { Some(it) } else { None })
 }
 
+/// With `bounds`, the plan is optional. It then waits for no lock, since a custom plan might not need that.
 fn prune<'a>(
     layout: &'a Layout<'a>,
     pruner: Pruner<'a>,
+    bounds: Option<Bounds>,
 ) -> Result<(Survivors<'a>, Needs), Stop<'a>> {
     // Without a snapshot a parameter cannot be detoasted, and it is too early to take one.
     if !server::has_snapshot() {
         return Err(Reason::Error.into());
     }
-    let survivors = layout.prune(|table, _conditions, live| {
+    let mut is_by_parameters = false;
+    let survivors = layout.prune(bounds.is_none(), |table, _conditions, live| {
         injection_point(c"pg-amapi-before-pruning");
+        let mut default = table.default().filter(|&default| live.contains(default));
         // Our answer replaces the executor's, and so must not leave a step out.
-        pruner.by_steps(table, live, None)?;
+        if pruner.by_steps(table, live, None)? == Means::Parameters && table.has_steps() {
+            is_by_parameters = true;
+            // Stock's custom plan would have pruned the same by constants.
+            default = default.filter(|&default| bounds.is_none() || live.contains(default));
+        }
         #[cfg(feature = "key_ranges")]
         by_ranges::prune(pruner, table, _conditions, live);
+        default.filter(|&it| !live.contains(it)).inspect(|&default| table.lock(default));
         Ok(())
     })?;
-    let needs = needs(&survivors);
-    let stop = match pruner.notes.have_pruned() {
+
+    // The planner chose workers and JIT by the cost of all the partitions.
+    let (cost, limits) = (survivors.cost(), server::limits());
+    let needs =
+        Needs { workers: cost * limits.processes >= limits.parallel_setup, jit: cost > limits.jit };
+    let is_within = |bounds: Bounds| {
+        let (ours, customs) = (survivors.census(), bounds.relations);
+        cost <= bounds.cost
+            && ours.leaves <= customs.leaves
+            && (ours.branches <= customs.branches || !is_by_parameters)
+            && survivors.pruned_targets().is_empty()
+    };
+    let stop = match pruner.notes.have_pruned() && bounds.is_none_or(is_within) {
         false => Stop::NoGain,
         // Workers would prune for themselves, and later.
         true if needs.workers && layout.statement().is_parallel() => Reason::Parallel.into(),
@@ -116,10 +144,4 @@ fn prune<'a>(
     };
     survivors.unlock();
     Err(stop)
-}
-
-/// The planner chose workers and JIT by the cost of all the partitions. This asks again for what is left.
-fn needs(survivors: &Survivors) -> Needs {
-    let (cost, limits) = (survivors.cost(), server::limits());
-    Needs { workers: cost * limits.processes >= limits.parallel_setup, jit: cost > limits.jit }
 }

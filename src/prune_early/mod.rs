@@ -3,6 +3,7 @@
 //! `planning.rs` does so while a plan is made that runs once, and `locking.rs` for one run of a generic plan.
 //! Both go by `pruner.rs`, which computes values ahead of the executor, and by `by_ranges`. The plan gets
 //! *notes* of what that relied on, and `check.rs` compares those with the present once it has its snapshot.
+//! `choice.rs` lets a prepared statement settle on a generic plan for what survives of that.
 
 #![deny(unsafe_code)]
 
@@ -14,6 +15,7 @@ mod counters;
 mod explain;
 #[allow(unsafe_code)]
 mod exports;
+mod leave;
 mod locking;
 mod planning;
 mod pruner;

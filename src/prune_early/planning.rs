@@ -5,8 +5,8 @@ use settings::PRUNE_EARLY;
 
 #[cfg(feature = "key_ranges")]
 use super::by_ranges;
-use super::choice::Leave;
 use super::counters::NOT_PLANNED;
+use super::leave::Leave;
 use super::pruner::{self, Pruner};
 use super::reason::Reason;
 use super::server::{Note, Notes, Partitioned, Set, Table};
@@ -39,7 +39,7 @@ pub fn prune(table: Table) {
         narrow(pruner, table, partitioned, &mut live);
         if PRUNE_EARLY.is_on() {
             default.filter(|&it| !live.contains(it)).inspect(|&it| partitioned.lock(it));
-            pruner::count(notes.iter().skip(earlier), &NOT_PLANNED);
+            pruner::count(notes.after(earlier), &NOT_PLANNED);
             table.keep(&live);
             injection_point(c"pg-amapi-pruned-while-planning");
         }

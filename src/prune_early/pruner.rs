@@ -2,11 +2,11 @@
 
 use pg::Counter;
 
-use super::choice::Span;
 use super::counters::BY_KEY_RANGES;
+use super::leave::Span;
 use super::reason::{Means, Reason};
 use super::server::{
-    Constant, Expression, Note, Notes, Parameters, Partitioned, Refusal, Set, Value,
+    self, Comparer, Constant, Expression, Note, Notes, Parameters, Partitioned, Refusal, Set, Value,
 };
 
 /// One execution of a statement that is being pruned.
@@ -38,6 +38,26 @@ impl<'a> Pruner<'a> {
         Ok((result, value.means()))
     }
 
+    /// The same for a value of a step.
+    fn compute_for(
+        self,
+        comparer: Comparer,
+        expression: Expression<'a>,
+        if_changing: Option<Reason>,
+    ) -> Result<(Constant<'a>, Means), Refusal<'a>> {
+        let refuse = |reason| Err(Refusal { reason, culprit: Some(expression) });
+        match (comparer, if_changing.filter(|_| self.span == Span::Open)) {
+            (Comparer::Immutable, _) => self.compute(expression, if_changing),
+            (Comparer::NotBuiltIn, _) => refuse(Reason::Type),
+            (Comparer::Zoned, Some(reason)) => refuse(reason),
+            (Comparer::Zoned, None) => {
+                let (result, means) = self.compute(expression, None)?;
+                self.notes.add(Note::Zone(server::zone()));
+                Ok((result, means.max(Means::Time)))
+            }
+        }
+    }
+
     /// Takes from `live` what the executor would prune as it starts, but for any step that is refused.
     /// After an error it takes nothing, so that the executor raises that.
     pub fn by_steps(
@@ -45,18 +65,15 @@ impl<'a> Pruner<'a> {
         table: &Partitioned<'a>,
         live: &mut Set,
         if_changing: Option<Reason>,
-    ) -> Result<(), Refusal<'a>> {
-        if !table.has_steps() {
-            return Ok(());
-        }
+    ) -> Result<Means, Refusal<'a>> {
         let (mut means, mut refusal) = (Means::Parameters, None::<Refusal>);
+        if !table.has_steps() {
+            return Ok(means);
+        }
         let has_failed =
             |refusal: Option<Refusal>| refusal.is_some_and(|it| it.reason == Reason::Error);
-        let matching = table.matching(|expression, is_compared_by_built_in| {
-            let outcome = match is_compared_by_built_in {
-                true => self.compute(expression, if_changing),
-                false => Err(Refusal { reason: Reason::Type, culprit: Some(expression) }),
-            };
+        let matching = table.matching(|expression, comparer| {
+            let outcome = self.compute_for(comparer, expression, if_changing);
             match outcome {
                 Ok((_, its_means)) => means = means.max(its_means),
                 Err(its_refusal) if !has_failed(refusal) => refusal = Some(its_refusal),
@@ -69,7 +86,7 @@ impl<'a> Pruner<'a> {
             live.keep(&matching);
             self.note_pruned(means, before - live.count());
         }
-        refusal.map_or(Ok(()), Err)
+        refusal.map_or(Ok(means), Err)
     }
 
     pub fn note_pruned(self, means: Means, count: u32) {

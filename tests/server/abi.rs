@@ -8,13 +8,16 @@ use crate::harness::Build;
 
 /// The structs that have more fields at their end, and the file that allocates each. No extension does,
 /// and nothing has an array of one.
-const LONGER: [(&str, &str); 8] = [
+const LONGER: [(&str, &str); 11] = [
     ("AppendState", "executor/nodeAppend.c"),
+    ("CachedPlan", "utils/cache/plancache.c"),
+    ("CachedPlanSource", "utils/cache/plancache.c"),
     ("EState", "executor/execUtils.c"),
     ("IndexOnlyScanState", "executor/nodeIndexonlyscan.c"),
     ("IndexScanDescData", "access/index/genam.c"),
     ("IndexScanState", "executor/nodeIndexscan.c"),
     ("MergeAppendState", "executor/nodeMergeAppend.c"),
+    ("PortalData", "utils/mmgr/portalmem.c"),
     ("RelationData", "utils/cache/relcache.c"),
     ("SMgrRelationData", "storage/smgr/smgr.c"),
 ];

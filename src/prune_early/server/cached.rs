@@ -7,6 +7,7 @@ use pg::sys::{self, CachedPlan, CachedPlanSource};
 use super::expression::Parameters;
 use super::layout::Layout;
 use super::statement::{Queries, Statements};
+use crate::prune_early::choice::Account;
 use crate::prune_early::locking::History;
 
 /// A prepared statement.
@@ -45,19 +46,58 @@ impl<'a> Source<'a> {
         unsafe { (*self.source).num_generic_plans }
     }
 
-    /// How many custom plans it has run, and their total cost.
-    pub fn custom_plans(self) -> (i64, f64) {
+    /// What its caller wants it planned with.
+    pub fn options(self) -> core::ffi::c_int {
         // SAFETY: The invariant.
-        unsafe { ((*self.source).num_custom_plans, (*self.source).total_custom_cost) }
+        unsafe { (*self.source).cursor_options }
     }
 
-    /// Whether it gets custom plans whatever they cost.
-    pub fn is_always_custom(self) -> bool {
+    /// That includes the server's charge for planning. There is none until the server has made a generic
+    /// plan to compare with.
+    pub fn mean_custom_cost(self) -> Option<f64> {
+        // SAFETY: The invariant.
+        let source = unsafe { &*self.source };
+        (source.generic_cost >= 0.0)
+            .then(|| source.total_custom_cost / source.num_custom_plans as f64)
+    }
+
+    /// Whether it is kept, and nothing forces one kind of plan on it.
+    #[inline]
+    pub fn chooses_by_cost(self) -> bool {
+        const FORCED: u32 = sys::CURSOR_OPT_CUSTOM_PLAN | sys::CURSOR_OPT_GENERIC_PLAN;
         // SAFETY: The invariant, and one thread.
         unsafe {
-            (*self.source).is_oneshot
-                || sys::plan_cache_mode as u32 == sys::PLAN_CACHE_MODE_FORCE_CUSTOM_PLAN
-                || (*self.source).cursor_options as u32 & sys::CURSOR_OPT_CUSTOM_PLAN != 0
+            (*self.source).is_saved
+                && sys::plan_cache_mode as u32 == sys::PLAN_CACHE_MODE_AUTO
+                && self.options() as u32 & FORCED == 0
+        }
+    }
+
+    #[inline]
+    pub fn account(self) -> Option<&'a Account> {
+        // SAFETY: The invariant. Only `open_account` sets that field.
+        unsafe { (*self.source).prune_memo.cast::<Account>().as_ref() }
+    }
+
+    /// The same, which it is given if it has none.
+    pub fn open_account(self) -> &'a Account {
+        // SAFETY: The invariant. The memory lasts as long as the statement.
+        self.account().unwrap_or_else(|| unsafe {
+            let account = sys::MemoryContextAlloc((*self.source).context, size_of::<Account>());
+            account.cast::<Account>().write(Account::default());
+            (*self.source).prune_memo = account;
+            &*account.cast()
+        })
+    }
+
+    /// Its generic plan, if that seems valid and is told of invalidations.
+    #[inline]
+    pub fn valid_generic_plan(self) -> Option<Plan<'a>> {
+        // SAFETY: The invariant. Only choosing a plan for it releases that one.
+        unsafe {
+            let source = &*self.source;
+            let is_there = !source.gplan.is_null() && source.is_saved && source.is_valid;
+            is_there.then(|| Plan::from_raw(source.gplan)).filter(|plan| plan.is_valid())
         }
     }
 }
@@ -112,14 +152,10 @@ impl<'a> Generic<'a> {
     /// That of `source`, if it has one that seems valid.
     #[inline]
     pub fn of(source: Source<'a>) -> Option<&'a Self> {
-        // SAFETY: The invariants. Only choosing a plan for the source releases its generic one, which has a
-        // memory context of its own.
+        let plan = source.valid_generic_plan()?;
+        let (raw, statement) = (plan.0, plan.statements().iter().find(|it| it.prunes())?);
+        // SAFETY: The invariants. A generic plan has a memory context of its own.
         unsafe {
-            let raw = (*source.source).gplan;
-            let plan =
-                (!raw.is_null() && (*source.source).is_saved).then(|| Plan::from_raw(raw))?;
-            let statement =
-                plan.statements().iter().find(|it| it.prunes()).filter(|_| plan.is_valid())?;
             if (*raw).prune_memo.is_null() {
                 let context = (&raw mut sys::CurrentMemoryContext).replace((*raw).context);
                 let memo = sys::palloc(size_of::<Self>()).cast::<Self>();

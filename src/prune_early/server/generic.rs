@@ -11,7 +11,7 @@ use super::layout::{Conditions, Layout, appends, is_pruned_later, trees};
 use super::notes::{Note, Notes, Refusal, Subplans};
 use super::partitioned::{Locks, Partitioned};
 use super::set::Set;
-use super::statement::Statement;
+use super::statement::{Census, Statement};
 use crate::prune_early::reason::Reason;
 
 /// Why a run is left to stock.
@@ -19,6 +19,8 @@ use crate::prune_early::reason::Reason;
 pub enum Stop<'a> {
     /// The plan is invalid, or was made for other partitions.
     Invalid,
+    /// A lock could not be had without waiting.
+    Busy,
     NoGain,
     Refused(Refusal<'a>),
 }
@@ -62,9 +64,10 @@ impl<'a> Layout<'a> {
     /// Locks what cannot be pruned, and each partitioned table that `narrow` leaves. If it stops, it keeps no lock.
     pub fn prune(
         &'a self,
+        may_wait: bool,
         mut narrow: impl FnMut(&Partitioned<'a>, Conditions<'a>, &mut Set) -> Result<(), Refusal<'a>>,
     ) -> Result<Survivors<'a>, Stop<'a>> {
-        let (locks, locked, leaves) = (Locks::new(), Set::new(), Set::new());
+        let (locks, locked, leaves) = (Locks::new(may_wait), Set::new(), Set::new());
         let mut survivors = Survivors { layout: self, locks, locked, leaves, subplans: null_mut() };
         self.fixed.members().for_each(|position| survivors.lock_one(position));
         match appends(self.statement)
@@ -89,10 +92,10 @@ impl<'a> Survivors<'a> {
     }
 
     fn check_plan(&self) -> Result<(), Stop<'a>> {
-        if self.layout.plan.is_none_or(|plan| plan.is_valid()) {
-            Ok(())
-        } else {
-            Err(Stop::Invalid)
+        match self.layout.plan {
+            Some(plan) if !plan.is_valid() => Err(Stop::Invalid),
+            _ if self.locks.is_any_missing() => Err(Stop::Busy),
+            _ => Ok(()),
         }
     }
 
@@ -171,18 +174,41 @@ impl<'a> Survivors<'a> {
                     .map_err(Stop::Refused),
                 false => Err(Stop::Invalid),
             };
-            let is_pruned = |&it: &usize| outcome.is_ok() && planned[it] != 0 && !live.contains(it);
-            partitioned.default().filter(is_pruned).inspect(|&default| partitioned.lock(default));
             sys::table_close(relation, sys::NoLock as sys::LOCKMODE);
             outcome.map(|()| live)
         }
     }
 
-    /// What the plan costs for them, if it has workers or JIT.
-    pub fn cost(&self) -> f64 {
+    fn positions(&self) -> Set {
         let mut all = self.locked.copy();
         all.add(&self.leaves);
-        self.layout.cost(&all)
+        all
+    }
+
+    /// What the plan costs for them.
+    pub fn cost(&self) -> f64 {
+        self.layout.cost(&self.positions())
+    }
+
+    pub fn census(&self) -> Census {
+        self.layout.statement.census_of(self.positions().members())
+    }
+
+    /// The first table of each ModifyTable that has none left, which it opens all the same.
+    pub fn pruned_targets(&self) -> Set {
+        let (it, mut firsts) = (self.layout.statement.get(), Set::new());
+        // SAFETY: The invariant. Only a plan's top can be a ModifyTable.
+        unsafe {
+            let tops = once(it.planTree).chain(List::from_raw(it.subplans).items());
+            for top in tops.filter(|&top| !top.is_null() && tag(top) == sys::T_ModifyTable) {
+                let targets = (*top.cast::<sys::ModifyTable>()).resultRelations;
+                let is_target = |position| sys::list_member_int(targets, position as i32);
+                if !self.leaves.members().chain(self.locked.members()).any(is_target) {
+                    firsts.insert(List::from_raw(targets).cells()[0].int_value as usize);
+                }
+            }
+        }
+        firsts
     }
 
     /// Gives up every lock that was taken for them.
@@ -192,22 +218,13 @@ impl<'a> Survivors<'a> {
 
     /// Locks them, and gives the statement that runs just them, if the plan is still valid.
     pub fn lock(mut self, notes: Notes<'a>, needs: Needs) -> Result<Statement<'a>, Stop<'a>> {
-        let (it, mut unpruned) = (self.layout.statement.get(), self.locked.copy());
+        let (it, unpruned) = (self.layout.statement.get(), self.positions());
         // Its workers would neither know what is pruned nor agree with the leader.
         assert!(!(needs.workers && it.parallelModeNeeded));
-        unpruned.add(&self.leaves);
-        unpruned.members().for_each(|position| self.lock_one(position));
-        // SAFETY: The invariants. Only a plan's top can be a ModifyTable.
+        let targets = self.pruned_targets();
+        targets.members().chain(unpruned.members()).for_each(|position| self.lock_one(position));
+        // SAFETY: The invariants.
         unsafe {
-            let tops = once(it.planTree).chain(List::from_raw(it.subplans).items());
-            for top in tops.filter(|&top| !top.is_null() && tag(top) == sys::T_ModifyTable) {
-                let targets =
-                    List::from_raw((*top.cast::<sys::ModifyTable>()).resultRelations).cells();
-                // If all its tables are pruned, it still opens the first.
-                if !targets.iter().any(|target| unpruned.contains(target.int_value as usize)) {
-                    self.lock_one(targets[0].int_value as usize);
-                }
-            }
             if let Err(stop) = self.check_plan() {
                 self.unlock();
                 return Err(stop);

@@ -25,8 +25,7 @@ pub struct Layout<'a> {
     pub(super) fixed: Set,
     /// With the position of each one's table, and in that order.
     conditions: &'a [(sys::Index, Condition<'a>)],
-    /// The cost of each relation's scans by its position. At 0 is that of all others. This is worked out only
-    /// for a plan with workers or JIT.
+    /// The cost of each relation's scans by its position. At 0 is that of all others.
     costs: &'a [f64],
     total: f64,
 }
@@ -38,9 +37,7 @@ impl<'a> Layout<'a> {
     }
 
     pub(super) fn new(statement: Statement<'a>, plan: Option<Plan<'a>>) -> Self {
-        let it = statement.get();
-        let costs =
-            if it.parallelModeNeeded || it.jitFlags != 0 { scan_costs(statement) } else { &[] };
+        let costs = scan_costs(statement);
         let (fixed, conditions) = (fixed(statement), conditions(statement));
         Self { statement, plan, fixed, conditions, costs, total: costs.iter().sum() }
     }

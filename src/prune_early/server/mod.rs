@@ -21,10 +21,10 @@ pub use expression::{Constant, Expression, Parameters};
 pub use generic::{Needs, Stop, Survivors};
 pub use layout::Layout;
 pub use notes::{Note, Notes, Refusal, Reliance};
-pub use partitioned::Partitioned;
+pub use partitioned::{Comparer, Partitioned};
 use pg::sys;
 pub use set::Set;
-pub use statement::{Queries, Statement, Statements, is_ruled_out};
+pub use statement::{Census, Queries, Statement, Statements, is_ruled_out};
 pub use table::Table;
 pub use values::Value;
 
@@ -63,4 +63,16 @@ fn collect<'a, T: Copy>(count: usize, items: impl Iterator<Item = T>) -> &'a mut
             items.take(count).enumerate().map(|(at, item)| start.add(at).write(item)).count();
         core::slice::from_raw_parts_mut(start, written)
     }
+}
+
+/// Tells the session's time zone from any other. The server keeps each that it has loaded.
+pub fn zone() -> usize {
+    // SAFETY: One thread.
+    unsafe { sys::session_timezone }.addr()
+}
+
+/// Whether a subtransaction may be begun just to make a plan.
+pub fn is_alone() -> bool {
+    // SAFETY: It only reads a variable.
+    !unsafe { sys::IsInParallelMode() }
 }

@@ -26,6 +26,8 @@ pub enum Note<'a> {
     Refused(Refusal<'a>),
     /// Pruning relied on this result, which may change.
     Value { expression: Expression<'a>, result: Constant<'a> },
+    /// It relied on this [time zone](super::zone).
+    Zone(usize),
     /// It relied on these key ranges.
     Ranges(Reliance<'a>),
     /// Each run of a generic plan may prune the table at this position by key ranges.
@@ -67,6 +69,7 @@ const VALUE: u32 = 3;
 const RANGES: u32 = 4;
 const CONDITION: u32 = 5;
 const SUBPLANS: u32 = 6;
+const ZONE: u32 = 7;
 
 /// A plan's notes.
 ///
@@ -151,10 +154,10 @@ impl<'a> Notes<'a> {
         self.of_kind(PRUNED).next().is_some()
     }
 
-    /// Whether there is a [`Note::Value`] or a [`Note::Ranges`].
+    /// Whether there is a note of anything that pruning relied on.
     #[inline]
     pub fn have_relied(self) -> bool {
-        self.of_kind(RANGES).chain(self.of_kind(VALUE)).next().is_some()
+        [RANGES, VALUE, ZONE].into_iter().any(|kind| self.of_kind(kind).next().is_some())
     }
 
     /// The [`Note::Subplans`] of the `PartitionPruneInfo` at `index`.
@@ -166,7 +169,12 @@ impl<'a> Notes<'a> {
     }
 
     pub fn iter(self) -> impl Iterator<Item = Note<'a>> + use<'a> {
-        (0..self.len()).map(move |index| self.get(index))
+        self.after(0)
+    }
+
+    /// All but the first so many.
+    pub fn after(self, count: usize) -> impl Iterator<Item = Note<'a>> + use<'a> {
+        (count..self.len()).map(move |index| self.get(index))
     }
 
     fn get(self, index: usize) -> Note<'a> {
@@ -189,6 +197,7 @@ impl<'a> Notes<'a> {
                     expression: Expression::from_raw(node(0)),
                     result: Constant::from_raw(node(1).cast()),
                 },
+                ZONE => Note::Zone((number(1) as usize) << 32 | number(2) as usize),
                 RANGES => Note::Ranges(Reliance {
                     column: column(),
                     strategy: number(4),
@@ -211,6 +220,7 @@ impl<'a> Notes<'a> {
     pub fn add(self, note: Note<'a>) {
         match note {
             Note::Leave(options) => self.write(&[LEAVE, options as u32], &[]),
+            Note::Zone(zone) => self.write(&[ZONE, (zone >> 32) as u32, zone as u32], &[]),
             Note::Pruned { means, count } => self.write(&[PRUNED, means as u32, count], &[]),
             Note::Refused(Refusal { reason, culprit }) => {
                 self.write(&[REFUSED, reason as u32], &[culprit.map_or(null_mut(), |it| it.0)])

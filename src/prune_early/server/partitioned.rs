@@ -10,28 +10,67 @@ use pg::sys::{self, LOCKMODE, Oid};
 use super::expression::{Constant, Expression};
 use super::set::Set;
 
-/// The locks that pruning has taken, as a list of each one's relation and mode.
-pub(super) struct Locks(Cell<*mut sys::List>);
+/// The locks that pruning has taken.
+pub(super) struct Locks {
+    /// A list of each one's relation and mode.
+    held: Cell<*mut sys::List>,
+    may_wait: bool,
+    is_any_missing: Cell<bool>,
+}
 
 impl Locks {
-    pub fn new() -> Self {
-        Self(Cell::new(null_mut()))
+    pub fn new(may_wait: bool) -> Self {
+        Self { held: Cell::new(null_mut()), may_wait, is_any_missing: Cell::new(false) }
     }
 
-    /// This may wait, and processes invalidations.
+    /// This processes invalidations.
     pub fn take(&self, relation: Oid, mode: LOCKMODE) {
-        // SAFETY: It takes any OID, and raises an error for a mode that does not exist.
+        // SAFETY: Both take any OID, and raise an error for a mode that does not exist.
         unsafe {
-            sys::LockRelationOid(relation, mode);
-            self.0.set(sys::lappend_oid(sys::lappend_oid(self.0.get(), relation), mode as Oid));
+            if self.may_wait {
+                sys::LockRelationOid(relation, mode);
+            } else if !sys::ConditionalLockRelationOid(relation, mode) {
+                return self.is_any_missing.set(true);
+            }
+            self.held
+                .set(sys::lappend_oid(sys::lappend_oid(self.held.get(), relation), mode as Oid));
         }
+    }
+
+    /// Whether one could not be had without waiting.
+    pub fn is_any_missing(&self) -> bool {
+        self.is_any_missing.get()
     }
 
     pub fn release(self) {
         // SAFETY: The list is of such pairs, and each of those locks is held.
         unsafe {
-            for lock in List::from_raw(self.0.get()).cells().chunks(2) {
+            for lock in List::from_raw(self.held.get()).cells().chunks(2) {
                 sys::UnlockRelationOid(lock[0].oid_value, lock[1].int_value);
+            }
+        }
+    }
+}
+
+/// The function by which a step compares a value with the partitions' bounds, or hashes it.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Comparer {
+    Immutable,
+    /// One that compares a timestamp with a time zone with one that has none, or with a date.
+    Zoned,
+    NotBuiltIn,
+}
+
+impl Comparer {
+    fn of(function: Oid) -> Self {
+        // SAFETY: Both take any OID.
+        unsafe {
+            match sys::amapi_shim_is_built_in(function) {
+                true if sys::func_volatile(function) as u8 == sys::PROVOLATILE_IMMUTABLE => {
+                    Self::Immutable
+                }
+                true => Self::Zoned,
+                false => Self::NotBuiltIn,
             }
         }
     }
@@ -97,11 +136,11 @@ impl<'a> Partitioned<'a> {
         self.is_pruned_later
     }
 
-    /// The partitions that its steps leave. `compute` is given each of their values, and whether a built-in
-    /// function compares or hashes that. A step for which it has no result prunes nothing.
+    /// The partitions that its steps leave. `compute` is given each of their values.
+    /// A step for which it has no result prunes nothing.
     pub fn matching(
         &self,
-        mut compute: impl FnMut(Expression<'a>, bool) -> Option<Constant<'a>>,
+        mut compute: impl FnMut(Expression<'a>, Comparer) -> Option<Constant<'a>>,
     ) -> Set {
         // SAFETY: The invariant. The context is filled in as the planner does, which is enough because every
         // value has become a constant.
@@ -189,17 +228,16 @@ impl Partitioned<'_> {
 /// `step` lasts for `'a`.
 unsafe fn with_constants<'a>(
     step: *mut sys::PartitionPruneStepOp,
-    compute: &mut impl FnMut(Expression<'a>, bool) -> Option<Constant<'a>>,
+    compute: &mut impl FnMut(Expression<'a>, Comparer) -> Option<Constant<'a>>,
 ) -> Option<*mut sys::PartitionPruneStep> {
     // SAFETY: The caller's promise. The one list is of expressions, and the other of functions.
     unsafe {
         let mut constants = null_mut();
         let functions = List::from_raw((*step).cmpfns).cells();
         for (node, function) in List::from_raw((*step).exprs).items().zip(functions) {
-            let (value, is_built_in) =
-                (Expression::from_raw(node), sys::amapi_shim_is_built_in(function.oid_value));
+            let (value, comparer) = (Expression::from_raw(node), Comparer::of(function.oid_value));
             let constant =
-                compute(value, is_built_in).filter(|it| it.0.consttype == value.result_type())?;
+                compute(value, comparer).filter(|it| it.0.consttype == value.result_type())?;
             constants = sys::lappend(constants, constant.as_node().cast());
         }
         let copy =

@@ -118,6 +118,20 @@ impl<'a> Statements<'a> {
     }
 }
 
+/// How many partitions a statement has.
+#[derive(Clone, Copy, Default)]
+pub struct Census {
+    pub leaves: u32,
+    /// Those that are partitioned themselves.
+    pub branches: u32,
+}
+
+impl Census {
+    pub fn max(self, other: Self) -> Self {
+        Self { leaves: self.leaves.max(other.leaves), branches: self.branches.max(other.branches) }
+    }
+}
+
 /// A planned statement.
 ///
 /// # Invariants
@@ -166,6 +180,31 @@ impl<'a> Statement<'a> {
     /// Whether it has a Gather or a GatherMerge.
     pub fn is_parallel(self) -> bool {
         self.get().parallelModeNeeded
+    }
+
+    pub fn census(self) -> Census {
+        // SAFETY: The invariant.
+        self.census_of(1..=unsafe { List::from_raw(self.get().rtable) }.cells().len())
+    }
+
+    /// That of the entries at these positions.
+    pub(super) fn census_of(self, positions: impl Iterator<Item = usize>) -> Census {
+        let mut census = Census::default();
+        for entry in positions.map(|position| self.entry(position)) {
+            if entry.rtekind == sys::RTE_RELATION && entry.perminfoindex == 0 {
+                let is_branch = entry.relkind as u8 == sys::RELKIND_PARTITIONED_TABLE;
+                *(if is_branch { &mut census.branches } else { &mut census.leaves }) += 1;
+            }
+        }
+        census
+    }
+
+    pub fn has_foreign_table(self) -> bool {
+        // SAFETY: The invariant.
+        unsafe {
+            let mut entries = List::from_raw(self.get().rtable).items::<sys::RangeTblEntry>();
+            entries.any(|entry| (*entry).relkind as u8 == sys::RELKIND_FOREIGN_TABLE)
+        }
     }
 
     /// What survives of the one at `index`, if that was pruned before the statement was locked.

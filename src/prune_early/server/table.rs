@@ -97,7 +97,7 @@ impl<'p> Table<'p> {
                 return;
             }
             let relation = sys::table_open(self.entry().relid, sys::NoLock as sys::LOCKMODE);
-            let (directory, locks) = ((*(*self.root).glob).partition_directory, Locks::new());
+            let (directory, locks) = ((*(*self.root).glob).partition_directory, Locks::new(true));
             let mut is_pruned_later = false;
             let steps = match (*self.rel).part_rels.is_null() {
                 true => sys::make_initial_pruning_steps(self.rel, &mut is_pruned_later),

@@ -58,6 +58,22 @@ fn the_planner_runs_a_function_that_changes_the_zone() {
 }
 
 #[test]
+fn the_same_where_only_the_comparison_depends_on_the_zone() {
+    on_both(|_, db| {
+        db.run(
+            "create function f() returns int stable language sql
+                 as $$ select length(set_config('timezone', 'Etc/GMT-14', true)) $$",
+        );
+        // There, that day ends before its noon in UTC.
+        let day = db.ask("select current_date");
+        let sql = format!(
+            "select k from t where v <> f() + 1000 and at >= date '{day}' and at < date '{day}' + 1"
+        );
+        db.expect(&sql, "-1");
+    });
+}
+
+#[test]
 fn rows_are_moved_out_of_the_default_partition() {
     on_both(|server, db| {
         db.run(

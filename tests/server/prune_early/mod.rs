@@ -3,6 +3,7 @@
 mod binding;
 mod cases;
 mod check;
+mod choice;
 mod differential;
 mod explain;
 mod indexes;

@@ -190,31 +190,6 @@ fn the_stable_functions_that_are_computed_read_only_settings() {
 }
 
 #[test]
-fn a_prepared_statement_gets_the_kind_of_plan_that_it_does_on_stock() {
-    let [stock, patched] = Build::BOTH.map(|build| {
-        let (_server, mut db) = start(build);
-        db.run(
-            "create index on t (k);
-             prepare generic(int) as select k from t where k = $1 and at > now() - interval '40 hours';
-             prepare custom(date) as select k from t where at > now() and at > $1::timestamp at time zone 'UTC'
-                 and at < ($1 + 4)::timestamp at time zone 'UTC';
-             prepare plain as select k from t where at > now() - interval '40 hours'",
-        );
-        let day = db.ask("select current_date - 2");
-        for _ in 0..9 {
-            db.run(&format!("execute generic(0); execute custom('{day}'); execute plain"));
-        }
-        if build == Build::Patched {
-            assert!(counted(&mut db, &format!("execute custom('{day}')"))[1].starts_with("not_planned"));
-        } else {
-            db.run(&format!("execute custom('{day}')"));
-        }
-        db.ask("select name, custom_plans, generic_plans from pg_prepared_statements order by 1")
-    });
-    assert_eq!([stock, patched], ["custom|10|0\ngeneric|5|4\nplain|0|9"; 2]);
-}
-
-#[test]
 #[cfg_attr(feature = "test-valgrind", ignore = "its partitions last a minute")]
 fn a_statement_follows_the_time_across_bounds() {
     let (server, mut db) = start(Build::Patched);

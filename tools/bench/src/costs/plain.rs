@@ -62,7 +62,7 @@ const WARM: &str = "set role none; create extension pg_prewarm;
 /// Few enough to be quick under callgrind, and enough to include the runs of a plan that try again.
 const RUNS: u32 = 32;
 /// Enough to last through several rounds of autovacuum.
-const RUNS_BESIDE_A_WRITER: u32 = 2000;
+const RUNS_BESIDE_A_WRITER: u32 = 8000;
 
 /// A query's instructions in each of [`Mode::ALL`], with `prune_early` and for what that is compared with.
 #[derive(Serialize, Deserialize)]
@@ -102,7 +102,7 @@ pub fn table_in_vain(rows: &[Row]) -> String {
 pub fn measure(patched: &Path) -> Result<[Vec<Row>; 2]> {
     let setup = project_dir().join("benches/workloads/as-plain/setup.sql");
     let mut contenders = [Contender::new("server", patched)?];
-    contenders[0].cluster.set("autovacuum_naptime", "2s");
+    contenders[0].cluster.set("autovacuum_naptime", "10s");
     contenders[0].cluster.set("shared_buffers", "512MB");
     workloads::load(&Workload::unscripted(&setup), &mut contenders)?;
     let cluster = &contenders[0].cluster;
@@ -111,7 +111,7 @@ pub fn measure(patched: &Path) -> Result<[Vec<Row>; 2]> {
     cluster.connect()?.batch_execute(WARM)?;
     let compare = |query: &str, script, tables: [&str; 2], runs| {
         let on = count(cluster, "on", script, tables[0], runs)?;
-        Ok(Row { query: query.into(), on, other: count(cluster, "off", script, tables[1], runs)? })
+        Ok(Row { query: query.into(), on, other: count(cluster, "off", script, tables[1], RUNS)? })
     };
     let in_vain =
         IN_VAIN.iter().map(|&(query, script, table)| compare(query, script, [table; 2], RUNS));
