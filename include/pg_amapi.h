@@ -469,6 +469,15 @@ void pg_amapi_prune_early_partitions(PlannerInfo *root, RelOptInfo *rel);
 bool pg_amapi_prune_early_single_use(CachedPlan *plan);
 
 /*
+ For the patches: lowers the cost of an Append or a MergeAppend that will be pruned for each scan.
+
+ # Safety
+
+ The planner has just costed `path`, which has these subpaths.
+ */
+void pg_amapi_prune_early_cost(PlannerInfo *root, Path *path, List *subpaths);
+
+/*
  For the patches: a custom or a generic plan has been made.
 
  # Safety

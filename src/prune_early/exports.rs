@@ -14,7 +14,7 @@ use super::leave::{Caller, Leave};
 use super::server::{
     self, Note, Notes, Parameters, Plan, Queries, Source, Statement, Statements, Table,
 };
-use super::{check, choice, locking, planning};
+use super::{check, choice, costing, locking, planning};
 
 /// The caller that has this use for a plan, if that may be pruned early.
 #[inline]
@@ -114,6 +114,23 @@ pub unsafe extern "C" fn pg_amapi_prune_early_single_use(plan: *mut CachedPlan) 
     // SAFETY: The caller's promise.
     let statement = unsafe { Plan::from_raw(plan) }.statements().only();
     statement.and_then(Statement::notes).is_some_and(Notes::have_pruned)
+}
+
+/// For the patches: lowers the cost of an Append or a MergeAppend that will be pruned for each scan.
+///
+/// # Safety
+///
+/// The planner has just costed `path`, which has these subpaths.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn pg_amapi_prune_early_cost(
+    root: *mut PlannerInfo,
+    path: *mut sys::Path,
+    subpaths: *mut List,
+) {
+    if PRUNE_EARLY.is_on() {
+        // SAFETY: The caller's promise.
+        unsafe { server::path::Append::new(root, path, subpaths) }.inspect(costing::lower);
+    }
 }
 
 /// For the patches: a custom or a generic plan has been made.

@@ -3,7 +3,8 @@
 //! `planning.rs` does so while a plan is made that runs once, and `locking.rs` for one run of a generic plan.
 //! Both go by `pruner.rs`, which computes values ahead of the executor, and by `by_ranges`. The plan gets
 //! *notes* of what that relied on, and `check.rs` compares those with the present once it has its snapshot.
-//! `choice.rs` lets a prepared statement settle on a generic plan for what survives of that.
+//! `choice.rs` lets a prepared statement settle on a generic plan for what survives of that, and
+//! `costing.rs` has a join costed for the partitions that each outer row leaves.
 
 #![deny(unsafe_code)]
 
@@ -11,6 +12,7 @@
 mod by_ranges;
 mod check;
 mod choice;
+mod costing;
 mod counters;
 mod explain;
 #[allow(unsafe_code)]

@@ -83,6 +83,7 @@
 #include "nodes/plannodes.h"
 #include "nodes/primnodes.h"
 #include "nodes/tidbitmap.h"
+#include "optimizer/appendinfo.h"
 #include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
 #include "optimizer/restrictinfo.h"

@@ -150,6 +150,9 @@ unsafe fn add_costs(plan: *mut sys::Plan, costs: &mut [f64]) {
     unsafe {
         let Some(it) = plan.as_ref() else { return };
         sys::check_stack_depth();
+        // A node's cost includes that of its InitPlans, whose own scans are counted by themselves.
+        let before = List::from_raw(it.initPlan).items::<sys::SubPlan>();
+        let own = (it.total_cost - before.map(|it| (*it).startup_cost).sum::<f64>()).max(0.0);
         let children = match tag(plan) {
             sys::T_Append => (*plan.cast::<sys::Append>()).appendplans,
             sys::T_MergeAppend => (*plan.cast::<sys::MergeAppend>()).mergeplans,
@@ -157,9 +160,9 @@ unsafe fn add_costs(plan: *mut sys::Plan, costs: &mut [f64]) {
                 return add_costs((*plan.cast::<sys::SubqueryScan>()).subplan, costs);
             }
             sys::T_SeqScan | sys::T_IndexScan | sys::T_IndexOnlyScan | sys::T_BitmapHeapScan => {
-                return costs[(*plan.cast::<sys::Scan>()).scanrelid as usize] += it.total_cost;
+                return costs[(*plan.cast::<sys::Scan>()).scanrelid as usize] += own;
             }
-            _ if it.lefttree.is_null() => return costs[0] += it.total_cost,
+            _ if it.lefttree.is_null() => return costs[0] += own,
             _ => {
                 return [it.lefttree, it.righttree]
                     .into_iter()

@@ -8,6 +8,7 @@ mod generic;
 mod layout;
 mod notes;
 mod partitioned;
+pub mod path;
 #[cfg(feature = "key_ranges")]
 pub mod ranges;
 mod set;
@@ -54,7 +55,7 @@ pub fn limits() -> Limits {
 }
 
 /// The first `count` of these, in the current memory context.
-fn collect<'a, T: Copy>(count: usize, items: impl Iterator<Item = T>) -> &'a mut [T] {
+pub fn collect<'a, T: Copy>(count: usize, items: impl Iterator<Item = T>) -> &'a mut [T] {
     const { assert!(align_of::<T>() <= 8) };
     // SAFETY: The new memory has room for so many, and is aligned. It outlasts the call from the server.
     unsafe {

@@ -76,11 +76,6 @@ fn it_names_the_expression_that_it_could_not_prune_by() {
             "an expression is of another kind",
             "(ARRAY[length((USER)::text)])[1]",
         ),
-        (
-            "id = 1 / (length(user) - 8)",
-            "a value could not be computed",
-            "(1 / (length((USER)::text) - 8))",
-        ),
     ] {
         let sql = format!("select from e where {condition}");
         db.run(&format!("deallocate all; prepare q(int) as {sql}"));

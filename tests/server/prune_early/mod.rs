@@ -7,6 +7,7 @@ mod choice;
 mod differential;
 mod explain;
 mod indexes;
+mod joins;
 mod locking;
 mod planning;
 mod races;

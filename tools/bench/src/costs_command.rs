@@ -10,7 +10,7 @@ use testbed::packages;
 use testbed::series::Selection;
 
 use crate::costs::{
-    elsewhere, keeping, lookups, memory, peaks, plain, pruning, ranges, scans, workloads,
+    elsewhere, joins, keeping, lookups, memory, peaks, plain, pruning, ranges, scans, workloads,
 };
 use crate::report;
 use crate::results::Results;
@@ -47,6 +47,8 @@ enum Part {
     Pruning,
     /// Instructions of lookups that are pruned early, beside a plain table, and of queries that are not
     Plain,
+    /// Instructions of a join on the partition key, from one outer row to the whole table
+    Joins,
     /// Instructions of writers, and of lookups that key ranges cannot skip
     Ranges,
 }
@@ -73,6 +75,7 @@ pub fn costs_command(cache: &Cache, recipe: &Recipe, options: &CostsOptions) -> 
             Part::Workloads => costs.workloads = workloads::measure(&stock, &patched)?,
             Part::Pruning => costs.pruning = pruning::measure(&patched)?,
             Part::Plain => [costs.plain, costs.in_vain] = plain::measure(&patched)?,
+            Part::Joins => costs.joins = joins::measure(&stock, &patched)?,
             Part::Ranges => {
                 let selection = Selection { first: None, without: vec!["key_ranges".into()] };
                 let without = Builder::new(cache, recipe)?.with_patches(&selection)?;

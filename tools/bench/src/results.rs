@@ -11,7 +11,7 @@ use crate::contender::Contender;
 use crate::costs::all::Costs;
 use crate::mode::Mode;
 use crate::stats::Ratio;
-use crate::workload::{self, Workload};
+use crate::workload::Workload;
 
 /// Raise this when a field is removed or changes its meaning.
 const FORMAT_VERSION: u32 = 1;
@@ -123,7 +123,7 @@ impl Cell {
             Some(workload) => format!("{workload}, {mode}, {clients} clients"),
             None => format!("{mode}, {clients} client{}", if clients == 1 { "" } else { "s" }),
         };
-        workload::qualified(&if self.pooled { label + ", pooled" } else { label })
+        if self.pooled { label + ", pooled" } else { label }
     }
 
     pub fn runs_of(&self, server: &str) -> Option<&Runs> {

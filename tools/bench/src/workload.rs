@@ -19,7 +19,7 @@ pub const REFERENCE_QUERY: &str = "select count(*) from pgbench_accounts where b
 pub const WARM_UP: u32 = 8;
 
 /// The standing suite: directories of `benches/workloads`, and how each is run.
-const SUITE: [(&str, &[Mode]); 20] = [
+const SUITE: [(&str, &[Mode]); 23] = [
     ("by-id", &Mode::ALL),
     ("latest", &Mode::ALL),
     ("every-partition", &Mode::ALL),
@@ -38,11 +38,12 @@ const SUITE: [(&str, &[Mode]); 20] = [
     ("uuid-lookup", &[Mode::Prepared]),
     ("lateral-status", &[Mode::Prepared]),
     ("recent", &[Mode::Simple, Mode::Extended, Mode::Prepared]),
-    (FORCED, &[Mode::Prepared]),
+    ("generic-plan", &[Mode::Prepared]),
+    ("replanned", &[Mode::Prepared]),
+    ("foreign-key", &[Mode::Prepared]),
+    ("values-update", &[Mode::Simple, Mode::Prepared]),
     ("few-partitions", &[Mode::Simple]),
 ];
-/// The one that forces generic plans, which slows stock down.
-const FORCED: &str = "generic-plan";
 /// The one that needs pgaudit.
 const AUDITED: &str = "by-id-audited";
 
@@ -56,11 +57,6 @@ select count(*) from (select from generate_series(1, 500000) g order by -g) s;
 commit;
 \\endif
 ";
-
-/// The label of a cell as a table shows it, which says so if its workload does not let the server choose plans.
-pub(crate) fn qualified(label: &str) -> String {
-    label.replace(FORCED, &format!("{FORCED} (forced)"))
-}
 
 /// Scripts and their set-up.
 pub enum Workload {
@@ -137,6 +133,12 @@ impl Workload {
             Self::Today { .. } => Some("today"),
             Self::Custom(custom) => custom.name,
         }
+    }
+
+    /// What puts the same rows into a plain table, if it is one of the suite that has such a file.
+    pub(crate) fn plain_setup(&self) -> Option<PathBuf> {
+        let file = project_dir().join("benches/workloads").join(self.name()?).join("plain.sql");
+        file.exists().then_some(file)
     }
 
     /// How many partitions it has, if that can be chosen.
@@ -222,7 +224,12 @@ pub fn load_everywhere(workload: &Workload, contenders: &mut [Contender]) -> Res
             Workload::Reference { partitions } => load_reference(cluster, *partitions),
             Workload::Today { partitions } => today::load(cluster, *partitions, name != PLAIN),
             Workload::Custom(custom) => {
-                custom.setup.iter().try_for_each(|file| setup::run(file, cluster))
+                let plain = workload.plain_setup().filter(|_| name == PLAIN);
+                plain
+                    .iter()
+                    .chain(&custom.setup)
+                    .take(1)
+                    .try_for_each(|file| setup::run(file, cluster))
             }
         });
         loaded.with_context(|| format!("on {name}"))?;

@@ -2,7 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{elsewhere, keeping, lookups, memory, peaks, plain, pruning, ranges, scans, workloads};
+use super::{
+    elsewhere, joins, keeping, lookups, memory, peaks, plain, pruning, ranges, scans, workloads,
+};
 
 /// The part of the results that is not throughput. What was not measured is empty.
 #[derive(Default, Serialize, Deserialize)]
@@ -18,6 +20,7 @@ pub(crate) struct Costs {
     pub pruning: Vec<pruning::Growth>,
     pub plain: Vec<plain::Row>,
     pub in_vain: Vec<plain::Row>,
+    pub joins: Vec<joins::Row>,
     pub ranges: Vec<ranges::Case>,
 }
 
@@ -37,6 +40,7 @@ impl Costs {
             ("Pruning", section(&self.pruning, pruning::table)),
             ("Beside a plain table", section(&self.plain, plain::table)),
             ("Pruning in vain", section(&self.in_vain, plain::table_in_vain)),
+            ("Joins", section(&self.joins, joins::table)),
             ("Key ranges", section(&self.ranges, ranges::table)),
         ];
         all.into_iter().filter_map(|(title, table)| Some((title, table?)))

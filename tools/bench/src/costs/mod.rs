@@ -3,6 +3,7 @@
 pub(crate) mod all;
 mod callgrind;
 pub(crate) mod elsewhere;
+pub(crate) mod joins;
 pub(crate) mod keeping;
 pub(crate) mod lookups;
 pub(crate) mod memory;

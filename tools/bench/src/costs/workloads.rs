@@ -31,7 +31,7 @@ pub fn table(rows: &[Cell]) -> String {
             [row.stock, row.patched, row.pruning].map(|it| (it / 1000).to_string());
         let changes = [(row.stock, row.patched), (row.patched, row.pruning)];
         let [ours, on] = changes.map(|(before, after)| callgrind::change(before, after, 1));
-        [workload::qualified(&row.cell), stock, patched, ours, pruning, on]
+        [row.cell.clone(), stock, patched, ours, pruning, on]
     });
     crate::table::table(
         [

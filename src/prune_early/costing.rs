@@ -1,0 +1,79 @@
+//! Costing an Append for the children that run-time pruning leaves each scan, where the server charges for all.
+
+use super::server::collect;
+use super::server::path::{Append, Child, Cost, Level, Step, unit_costs};
+
+/// What the executor does for a scan, in operators. It prunes, and it tells each child of the new parameters.
+const PRUNING: f64 = 20.0;
+const RESCANNING_A_CHILD: f64 = 1.5;
+/// And what it does once for each child, also if that is never scanned.
+const STARTING_A_CHILD: f64 = 80.0;
+
+/// How likely a scan is to read a relation, if outer rows go to all partitions alike, and if they go where the rows are.
+type Chances = [f64; 2];
+
+pub fn lower(append: &Append) {
+    let chances = collect(append.positions(), core::iter::repeat([0.0; 2]));
+    if !spread(append.top(), [1.0; 2], chances) {
+        return;
+    }
+    // Which of the two holds is not known.
+    let [even, skewed] = [0, 1].map(|way| cost(append, |child| chances[child.position][way]));
+    let cost = if even.total > skewed.total { even } else { skewed };
+    if cost.total < append.cost().total {
+        append.set_cost(cost);
+    }
+}
+
+/// Fills in the chances of a table's descendants from its own, and says whether any level is pruned.
+fn spread(level: Level, own: Chances, chances: &mut [Chances]) -> bool {
+    let survivors = level.last_step().and_then(|step| survivors(&level, step));
+    let count = level.partitions().count() as f64;
+    let tuples: f64 = level.partitions().map(|partition| partition.tuples).sum();
+    let mut is_pruned = survivors.is_some();
+    for partition in level.partitions() {
+        let shares =
+            [1.0 / count, if tuples > 0.0 { partition.tuples / tuples } else { 1.0 / count }];
+        let its =
+            [0, 1].map(|way| own[way] * survivors.map_or(1.0, |it| (it * shares[way]).min(1.0)));
+        chances[partition.position] = its;
+        is_pruned |= level.below(partition).is_some_and(|below| spread(below, its, chances));
+    }
+    is_pruned
+}
+
+/// How many partitions a step leaves at most, if that is known.
+fn survivors(level: &Level, step: usize) -> Option<f64> {
+    match level.step(step) {
+        Step::Equal { columns } => Some(level.most_with_prefix(columns).into()),
+        Step::Union(steps) => steps.map(|step| survivors(level, step)).sum(),
+        Step::Intersection(steps) => {
+            steps.filter_map(|step| survivors(level, step)).reduce(f64::min)
+        }
+        Step::Other => None,
+    }
+}
+
+fn cost(append: &Append, chance: impl Fn(&Child) -> f64) -> Cost {
+    let expected =
+        |of: fn(&Child) -> f64| append.children().map(|it| chance(&it) * of(&it)).sum::<f64>();
+    let all = |of: fn(&Child) -> f64| append.children().map(|it| of(&it)).sum::<f64>();
+    let (units, count) = (unit_costs(), all(|_| 1.0));
+    // The Append's own work, and any sorts, shrink as its children's does.
+    let share = expected(|it| it.cost.total) / all(|it| it.cost.total).max(f64::MIN_POSITIVE);
+    let total = append.cost().total * share;
+    let startup = (append.cost().startup * share).max(expected(|it| it.cost.startup)).min(total);
+
+    let mut overhead = (PRUNING + RESCANNING_A_CHILD * count) * units.operator;
+    // As with an index scan, the cost of a path with parameters is that of one among so many loops.
+    if let Some(loops) = append.loops() {
+        // Each child was costed as if every loop came to it, and so found its pages in the cache.
+        let fetches = loops * expected(|it| it.rows + 1.0);
+        let [real, assumed] =
+            [all(|it| it.pages), expected(|it| it.pages)].map(|it| append.pages_read(fetches, it));
+        let once = STARTING_A_CHILD * count * units.operator
+            + (real - assumed).max(0.0) * units.random_page;
+        overhead += once / loops;
+    }
+    Cost { startup: startup + overhead, total: total + overhead }
+}

@@ -1,0 +1,321 @@
+//! The path of an Append or a MergeAppend whose partitions the executor may prune for each scan.
+
+use core::ffi::c_void;
+use core::marker::PhantomData;
+use core::ptr::null_mut;
+use core::slice;
+
+use pg::list::{List, tag};
+use pg::sys::{self, Node, Path, PlannerInfo, RelOptInfo};
+
+use super::expression::Expression;
+use super::set::Set;
+
+#[derive(Clone, Copy)]
+pub struct Cost {
+    pub startup: f64,
+    pub total: f64,
+}
+
+pub struct UnitCosts {
+    pub operator: f64,
+    pub random_page: f64,
+}
+
+pub fn unit_costs() -> UnitCosts {
+    // SAFETY: One thread.
+    unsafe { UnitCosts { operator: sys::cpu_operator_cost, random_page: sys::random_page_cost } }
+}
+
+/// Such a path.
+///
+/// # Invariants
+///
+/// `path` scans a partitioned table of `root` by `children`, which are paths of its descendants.
+pub struct Append<'p> {
+    root: *mut PlannerInfo,
+    path: *mut Path,
+    children: List<'p>,
+}
+
+/// One of its subpaths.
+pub struct Child {
+    /// That of its relation in the range table.
+    pub position: usize,
+    pub cost: Cost,
+    pub rows: f64,
+    /// Those of its table, and of any one index that it reads.
+    pub pages: f64,
+}
+
+impl<'p> Append<'p> {
+    /// The path, if it has children to prune and the executor may have a parameter to do that by.
+    ///
+    /// # Safety
+    ///
+    /// `path` is an AppendPath or a MergeAppendPath of `root` with these subpaths, and is not yet in use.
+    pub unsafe fn new(
+        root: *mut PlannerInfo,
+        path: *mut Path,
+        children: *mut sys::List,
+    ) -> Option<Self> {
+        // SAFETY: The caller's promise, and one thread.
+        unsafe {
+            let (it, children) = (&*path, List::from_raw(children));
+            let is_table = matches!(
+                (*it.parent).reloptkind,
+                sys::RELOPT_BASEREL | sys::RELOPT_OTHER_MEMBER_REL
+            );
+            let has_parameters =
+                !it.param_info.is_null() || !(*(*root).glob).paramExecTypes.is_null();
+            // Workers cannot share a child that is not partial, however few are left.
+            let has_whole_children =
+                it.parallel_aware && (*path.cast::<sys::AppendPath>()).first_partial_path > 0;
+            let is_pruned = sys::enable_partition_pruning && is_table && is_partitioned(it.parent);
+            (is_pruned && has_parameters && !has_whole_children && children.cells().len() > 1)
+                .then_some(Self { root, path, children })
+        }
+    }
+
+    pub fn cost(&self) -> Cost {
+        // SAFETY: The invariant, as in all that follow.
+        cost_of(unsafe { &*self.path })
+    }
+
+    pub fn set_cost(&self, cost: Cost) {
+        // SAFETY: The invariant.
+        unsafe {
+            ((*self.path).startup_cost, (*self.path).total_cost) = (cost.startup, cost.total)
+        };
+    }
+
+    /// More than any position in the range table.
+    pub fn positions(&self) -> usize {
+        // SAFETY: The invariant.
+        unsafe { (*self.root).simple_rel_array_size as usize }
+    }
+
+    pub fn children(&self) -> impl Iterator<Item = Child> {
+        // SAFETY: The invariant, and the cast follows the tag.
+        self.children.items::<Path>().map(|path| unsafe {
+            let (it, table) = (&*path, &*(*path).parent);
+            let is_index = tag(path) == sys::T_IndexPath;
+            let index_pages =
+                if is_index { (*(*path.cast::<sys::IndexPath>()).indexinfo).pages } else { 0 };
+            let pages = f64::from(table.pages) + f64::from(index_pages);
+            Child { position: table.relid as usize, cost: cost_of(it), rows: it.rows, pages }
+        })
+    }
+
+    /// How often a nested loop will scan it, if it has parameters. Like `get_loop_count`, this takes the
+    /// smallest of the relations that those come from.
+    pub fn loops(&self) -> Option<f64> {
+        // SAFETY: The invariant. A position that is an outer join's has no relation.
+        unsafe {
+            let outer = Set::copy_of((*self.path).param_info.as_ref()?.ppi_req_outer);
+            let relations = slice::from_raw_parts((*self.root).simple_rel_array, self.positions());
+            let rows = outer
+                .members()
+                .filter_map(|position| Some(relations.get(position)?.as_ref()?.rows));
+            Some(rows.reduce(f64::min).unwrap_or(1.0).max(1.0))
+        }
+    }
+
+    /// How many of so many fetches from so many pages are not found in the cache.
+    pub fn pages_read(&self, fetches: f64, pages: f64) -> f64 {
+        // SAFETY: The invariant.
+        unsafe { sys::index_pages_fetched(fetches, pages as sys::BlockNumber, 0.0, self.root) }
+    }
+
+    /// Its table, with the quals that `create_append_plan` will prune that by.
+    pub fn top(&self) -> Level<'p> {
+        // SAFETY: The invariant.
+        unsafe {
+            let rel = (*self.path).parent;
+            let joined = (*self.path).param_info.as_ref().map_or(null_mut(), |it| it.ppi_clauses);
+            let quals = sys::extract_actual_clauses(
+                sys::list_concat_copy((*rel).baserestrictinfo, joined),
+                false,
+            );
+            Level::new(self.root, rel, with_parameters(quals.cast(), (*rel).relids.cast()).cast())
+        }
+    }
+}
+
+fn cost_of(path: &Path) -> Cost {
+    Cost { startup: path.startup_cost, total: path.total_cost }
+}
+
+/// `IS_PARTITIONED_REL`, for a relation that may be empty.
+///
+/// # Safety
+///
+/// `rel` is a relation of the planner's.
+unsafe fn is_partitioned(rel: *mut RelOptInfo) -> bool {
+    // SAFETY: The caller's promise.
+    let rel = unsafe { &*rel };
+    !rel.part_scheme.is_null()
+        && !rel.boundinfo.is_null()
+        && rel.nparts > 0
+        && !rel.part_rels.is_null()
+}
+
+/// A copy in which other relations' values are parameters, as they will be under a nested loop.
+///
+/// # Safety
+///
+/// `node` is null, or an expression or a list of them. `own` is a set of positions.
+unsafe extern "C" fn with_parameters(node: *mut Node, own: *mut c_void) -> *mut Node {
+    if node.is_null() {
+        return node;
+    }
+    // SAFETY: The caller's promise, and each cast follows the tag. Zeros are valid in a parameter.
+    unsafe {
+        let is_outer = match tag(node) {
+            sys::T_Var => !sys::bms_is_member((*node.cast::<sys::Var>()).varno, own.cast()),
+            sys::T_PlaceHolderVar => {
+                !sys::bms_overlap((*node.cast::<sys::PlaceHolderVar>()).phrels, own.cast())
+            }
+            _ => false,
+        };
+        if !is_outer {
+            return sys::expression_tree_mutator_impl(node, Some(with_parameters), own);
+        }
+        let parameter = sys::palloc0(size_of::<sys::Param>()).cast::<sys::Param>();
+        ((*parameter).xpr.type_, (*parameter).paramkind) = (sys::T_Param, sys::PARAM_EXEC);
+        ((*parameter).paramtype, (*parameter).paramcollid) =
+            (sys::exprType(node), sys::exprCollation(node));
+        parameter.cast()
+    }
+}
+
+/// A partitioned table at any level under an Append.
+///
+/// # Invariants
+///
+/// `rel` is a partitioned relation of `root`, `quals` are in its columns, and `steps` were made of those.
+pub struct Level<'p> {
+    root: *mut PlannerInfo,
+    rel: *mut RelOptInfo,
+    quals: *mut sys::List,
+    steps: List<'p>,
+}
+
+/// One of its partitions that the planner has not pruned.
+#[derive(Clone, Copy)]
+pub struct Partition<'p> {
+    rel: *mut RelOptInfo,
+    pub position: usize,
+    pub tuples: f64,
+    _planning: PhantomData<&'p ()>,
+}
+
+/// One of its steps, which name each other by their positions.
+pub enum Step<Steps> {
+    /// The key's first so many columns are equal to values, some of which change from scan to scan.
+    Equal {
+        columns: usize,
+    },
+    Union(Steps),
+    Intersection(Steps),
+    Other,
+}
+
+impl<'p> Level<'p> {
+    /// # Safety
+    ///
+    /// The invariants hold for these.
+    unsafe fn new(root: *mut PlannerInfo, rel: *mut RelOptInfo, quals: *mut sys::List) -> Self {
+        // SAFETY: The caller's promise.
+        let steps = unsafe { List::from_raw(sys::make_exec_pruning_steps(rel, quals)) };
+        Self { root, rel, quals, steps }
+    }
+
+    pub fn partitions(&self) -> impl Iterator<Item = Partition<'p>> {
+        // SAFETY: The invariant, as in all that follow. A partition that is pruned has no relation.
+        let all =
+            unsafe { slice::from_raw_parts((*self.rel).part_rels, (*self.rel).nparts as usize) };
+        all.iter().filter(|rel| !rel.is_null()).map(|&rel| {
+            // SAFETY: The invariant.
+            let (position, tuples) = unsafe { ((*rel).relid as usize, (*rel).tuples.max(0.0)) };
+            Partition { rel, position, tuples, _planning: PhantomData }
+        })
+    }
+
+    /// The same for a partition that is partitioned itself.
+    pub fn below(&self, partition: Partition<'p>) -> Option<Self> {
+        // SAFETY: The invariant, and the partition is this table's.
+        unsafe {
+            sys::check_stack_depth();
+            (is_partitioned(partition.rel) && (*partition.rel).parent == self.rel).then(|| {
+                let quals = sys::adjust_appendrel_attrs_multilevel(
+                    self.root,
+                    self.quals.cast(),
+                    partition.rel,
+                    self.rel,
+                );
+                Self::new(self.root, partition.rel, quals.cast())
+            })
+        }
+    }
+
+    /// The one whose result counts, if it has any.
+    pub fn last_step(&self) -> Option<usize> {
+        self.steps.cells().len().checked_sub(1)
+    }
+
+    pub fn step(&self, position: usize) -> Step<impl Iterator<Item = usize> + use<'p>> {
+        // SAFETY: The invariant, and each cast follows the tag.
+        unsafe {
+            let step = self.steps.cells()[position].ptr_value;
+            if tag(step) == sys::T_PartitionPruneStepCombine {
+                let it = &*step.cast::<sys::PartitionPruneStepCombine>();
+                let sources = List::<'p>::from_raw(it.source_stepids).cells();
+                let steps = sources.iter().map(|cell| cell.int_value as usize);
+                return match it.combineOp {
+                    _ if sources.is_empty() => Step::Other,
+                    sys::PARTPRUNE_COMBINE_UNION => Step::Union(steps),
+                    _ => Step::Intersection(steps),
+                };
+            }
+            let it = &*step.cast::<sys::PartitionPruneStepOp>();
+            let is_hash =
+                (*(*self.rel).part_scheme).strategy as u32 == sys::PARTITION_STRATEGY_HASH;
+            let mut values =
+                List::from_raw(it.exprs).items().map(|value| Expression::from_raw(value));
+            let columns = values.len() + sys::bms_num_members(it.nullkeys) as usize;
+            let is_equal = is_hash || u32::from(it.opstrategy) == sys::BTEqualStrategyNumber;
+            if is_equal && values.any(Expression::has_subquery) {
+                Step::Equal { columns }
+            } else {
+                Step::Other
+            }
+        }
+    }
+
+    /// The most partitions that rows can be in whose key's first so many columns are the same.
+    pub fn most_with_prefix(&self, columns: usize) -> u32 {
+        // SAFETY: The invariant. Only a range's key has prefixes, and its bounds have a value or a kind for each column.
+        unsafe {
+            let (scheme, bounds) = (&*(*self.rel).part_scheme, &*(*self.rel).boundinfo);
+            if columns >= scheme.partnatts as usize || bounds.kind.is_null() {
+                return 1;
+            }
+            let is_same = |at: usize, column: usize| {
+                let values = [at - 1, at].map(|at| *(*bounds.datums.add(at)).add(column));
+                let (by_value, length) =
+                    (*scheme.parttypbyval.add(column), *scheme.parttyplen.add(column));
+                [at - 1, at].iter().all(|&at| {
+                    *(*bounds.kind.add(at)).add(column) == sys::PARTITION_RANGE_DATUM_VALUE
+                }) && sys::datumIsEqual(values[0], values[1], by_value, length.into())
+            };
+            let (mut run, mut longest) = (1, 1);
+            for at in 1..bounds.ndatums as usize {
+                run = if (0..columns).all(|column| is_same(at, column)) { run + 1 } else { 1 };
+                longest = longest.max(run);
+            }
+            // There is a partition on either side of each of those bounds.
+            longest + 1
+        }
+    }
+}
