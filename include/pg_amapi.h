@@ -460,7 +460,7 @@ void pg_amapi_prune_early_begin(PlannerGlobal *glob, int options);
 void pg_amapi_prune_early_partitions(PlannerInfo *root, RelOptInfo *rel);
 
 /*
- For the patches: whether `plan` lacks partitions, and so must not be chosen a second time.
+ For the patches: whether `plan` must not be chosen a second time.
 
  # Safety
 

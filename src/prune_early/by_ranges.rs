@@ -7,8 +7,9 @@ use settings::KEY_RANGES;
 
 use super::pruner::Pruner;
 use super::reason::{Means, Reason};
+pub use super::server::ranges::invalidate;
 use super::server::ranges::{self, Keys, Summary};
-use super::server::{Condition, Constant, Note, Partitioned, Reliance, Set};
+use super::server::{Condition, Constant, Note, Partitioned, Reliance, Set, Table};
 
 /// Any further conditions on one table are left to its scans.
 const MOST_CONDITIONS: usize = 8;
@@ -74,11 +75,13 @@ pub fn holds(reliance: Reliance) -> bool {
 
 /// Those of the conditions whose column leads an index of some partition that is `live`.
 pub fn usable<'a>(
+    planned: Table<'a>,
     table: &Partitioned<'a>,
-    conditions: impl Iterator<Item = Condition<'a>>,
     live: &Set,
 ) -> impl Iterator<Item = Condition<'a>> {
-    conditions.filter(|it| KEY_RANGES.is_on() && is_indexed(Summary::of(table, it.column), live))
+    planned
+        .conditions()
+        .filter(|it| KEY_RANGES.is_on() && is_indexed(Summary::of(table, it.column), live))
 }
 
 fn is_indexed(summary: Summary, live: &Set) -> bool {
@@ -99,12 +102,14 @@ pub fn prune<'a>(
 /// The same, and also those that are partitioned themselves and would be left without a partition.
 pub fn prune_with_children<'a>(
     pruner: Pruner<'a>,
+    planned: Table<'a>,
     table: &Partitioned<'a>,
-    conditions: impl Iterator<Item = Condition<'a>>,
     live: &mut Set,
 ) {
     let has_children = table.has_children();
-    let Some(tests) = tests(pruner, table, conditions, live, has_children) else { return };
+    let Some(tests) = tests(pruner, table, planned.conditions(), live, has_children) else {
+        return;
+    };
     narrow(pruner, table, &tests, live);
     if has_children {
         let mut emptied = Set::new();
@@ -184,11 +189,12 @@ fn is_emptied<'a>(
     tests: &Tests<'a>,
 ) -> bool {
     let emptied = table.open(partition, |child| {
-        // Whether stock would lock those is for the planner to say.
-        if child.default().is_some() || child.has_children() {
+        let (mut live, mut outcomes) = (child.all(), [const { None }; MOST_CONDITIONS]);
+        // Whether stock would lock those two is for the planner to say. And without a partition there would be
+        // no note, so the plan would be neither checked nor thrown away.
+        if child.default().is_some() || child.has_children() || live.is_empty() {
             return None;
         }
-        let (mut live, mut outcomes) = (child.all(), [const { None }; MOST_CONDITIONS]);
         for (test, outcome) in tests.iter().flatten().zip(&mut outcomes) {
             let column = test.summary.column().in_partition(child.oid());
             let test = Test { summary: Summary::of(child, column), ..*test };

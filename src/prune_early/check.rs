@@ -1,6 +1,5 @@
 //! The one check of a plan that was pruned early, which comes after its snapshot and before it starts.
 
-#[cfg(feature = "key_ranges")]
 use super::by_ranges;
 use super::counters::PLANNED_AGAIN;
 use super::server::{self, Note, Notes, Parameters, Statements, Value};
@@ -28,7 +27,6 @@ fn all_hold(notes: Notes, parameters: Parameters) -> bool {
             now.is_some_and(|now| now.equals(result))
         }
         Note::Zone(zone) => zone == server::zone(),
-        #[cfg(feature = "key_ranges")]
         Note::Ranges(reliance) => by_ranges::holds(reliance),
         _ => true,
     })

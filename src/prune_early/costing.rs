@@ -63,6 +63,12 @@ fn cost(append: &Append, chance: impl Fn(&Child) -> f64) -> Cost {
     let share = expected(|it| it.cost.total) / all(|it| it.cost.total).max(f64::MIN_POSITIVE);
     let total = append.cost().total * share;
     let startup = (append.cost().startup * share).max(expected(|it| it.cost.startup)).min(total);
+    // Its rows are still those of all the children, so a part of them is cheap enough as it is.
+    let run = if append.is_read_in_part() {
+        append.cost().total - append.cost().startup
+    } else {
+        total - startup
+    };
 
     let mut overhead = (PRUNING + RESCANNING_A_CHILD * count) * units.operator;
     // As with an index scan, the cost of a path with parameters is that of one among so many loops.
@@ -75,5 +81,5 @@ fn cost(append: &Append, chance: impl Fn(&Child) -> f64) -> Cost {
             + (real - assumed).max(0.0) * units.random_page;
         overhead += once / loops;
     }
-    Cost { startup: startup + overhead, total: total + overhead }
+    Cost { startup: startup + overhead, total: startup + overhead + run }
 }

@@ -14,7 +14,7 @@ use super::leave::{Caller, Leave};
 use super::server::{
     self, Note, Notes, Parameters, Plan, Queries, Source, Statement, Statements, Table,
 };
-use super::{check, choice, costing, locking, planning};
+use super::{by_ranges, check, choice, costing, locking, planning};
 
 /// The caller that has this use for a plan, if that may be pruned early.
 #[inline]
@@ -104,7 +104,7 @@ pub unsafe extern "C" fn pg_amapi_prune_early_partitions(
     }
 }
 
-/// For the patches: whether `plan` lacks partitions, and so must not be chosen a second time.
+/// For the patches: whether `plan` must not be chosen a second time.
 ///
 /// # Safety
 ///
@@ -113,7 +113,7 @@ pub unsafe extern "C" fn pg_amapi_prune_early_partitions(
 pub unsafe extern "C" fn pg_amapi_prune_early_single_use(plan: *mut CachedPlan) -> bool {
     // SAFETY: The caller's promise.
     let statement = unsafe { Plan::from_raw(plan) }.statements().only();
-    statement.and_then(Statement::notes).is_some_and(Notes::have_pruned)
+    statement.is_some_and(planning::is_single_use)
 }
 
 /// For the patches: lowers the cost of an Append or a MergeAppend that will be pruned for each scan.
@@ -293,10 +293,7 @@ pub unsafe extern "C" fn pg_amapi_prune_early_holds(
 /// For the patches: this relation's entry in the relcache is invalid, or every one if it is 0.
 #[unsafe(no_mangle)]
 pub extern "C" fn pg_amapi_prune_early_invalidate(relation: Oid) {
-    #[cfg(feature = "key_ranges")]
-    server::ranges::invalidate(relation);
-    #[cfg(not(feature = "key_ranges"))]
-    let _ = relation;
+    by_ranges::invalidate(relation);
 }
 
 /// For the patches: whether a query lacks this partition, and has pruned one of its ancestors by key ranges.

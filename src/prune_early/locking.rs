@@ -4,7 +4,6 @@ use core::cell::Cell;
 
 use pg::injection_point;
 
-#[cfg(feature = "key_ranges")]
 use super::by_ranges;
 use super::choice::{self, Bounds};
 use super::counters::NOT_LOCKED;
@@ -110,7 +109,7 @@ fn prune<'a>(
         return Err(Reason::Error.into());
     }
     let mut is_by_parameters = false;
-    let survivors = layout.prune(bounds.is_none(), |table, _conditions, live| {
+    let survivors = layout.prune(bounds.is_none(), |table, conditions, live| {
         injection_point(c"pg-amapi-before-pruning");
         let mut default = table.default().filter(|&default| live.contains(default));
         // Our answer replaces the executor's, and so must not leave a step out.
@@ -119,8 +118,7 @@ fn prune<'a>(
             // Stock's custom plan would have pruned the same by constants.
             default = default.filter(|&default| bounds.is_none() || live.contains(default));
         }
-        #[cfg(feature = "key_ranges")]
-        by_ranges::prune(pruner, table, _conditions, live);
+        by_ranges::prune(pruner, table, conditions, live);
         default.filter(|&it| !live.contains(it)).inspect(|&default| table.lock(default));
         Ok(())
     })?;

@@ -7,6 +7,7 @@
 //! `costing.rs` has a join costed for the partitions that each outer row leaves.
 
 #![deny(unsafe_code)]
+#![cfg_attr(not(feature = "key_ranges"), allow(dead_code, reason = "only `by_ranges` uses that"))]
 
 #[cfg(feature = "key_ranges")]
 mod by_ranges;
@@ -19,6 +20,8 @@ mod explain;
 mod exports;
 mod leave;
 mod locking;
+#[cfg(not(feature = "key_ranges"))]
+mod no_ranges;
 mod planning;
 mod pruner;
 mod reason;
@@ -26,6 +29,8 @@ mod reason;
 mod server;
 
 pub use exports::explain;
+#[cfg(not(feature = "key_ranges"))]
+use no_ranges as by_ranges;
 use pg::Feature;
 
 pub static FEATURE: Feature = Feature {

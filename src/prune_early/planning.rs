@@ -3,13 +3,12 @@
 use pg::injection_point;
 use settings::PRUNE_EARLY;
 
-#[cfg(feature = "key_ranges")]
 use super::by_ranges;
 use super::counters::NOT_PLANNED;
 use super::leave::Leave;
 use super::pruner::{self, Pruner};
 use super::reason::Reason;
-use super::server::{Note, Notes, Partitioned, Set, Table};
+use super::server::{Condition, Note, Notes, Partitioned, Set, Statement, Table};
 
 /// What the planner's caller has allowed.
 pub fn leave(notes: Option<Notes>) -> Leave {
@@ -17,6 +16,12 @@ pub fn leave(notes: Option<Notes>) -> Leave {
         Some(Note::Leave(options)) => Leave::from_options(options),
         _ => Leave::NONE,
     }
+}
+
+/// Whether a plan lacks partitions, or was made without what later runs would need to be pruned by key ranges.
+pub fn is_single_use(statement: Statement) -> bool {
+    let notes = statement.notes().filter(|&notes| leave(Some(notes)).0.is_ok());
+    notes.is_some_and(|notes| notes.have_pruned() || statement.census().leaves > 1)
 }
 
 /// Takes from `table` the partitions that this execution will not need. With the setting off, that is only
@@ -55,17 +60,13 @@ fn narrow<'a>(pruner: Pruner<'a>, table: Table<'a>, partitioned: &Partitioned<'a
         refuse(Reason::Subquery.into());
     }
     if !outcome.is_err_and(|it| it.reason == Reason::Error) {
-        #[cfg(feature = "key_ranges")]
-        by_ranges::prune_with_children(pruner, partitioned, table.conditions(), live);
+        by_ranges::prune_with_children(pruner, table, partitioned, live);
     }
 }
 
 /// Says why the table is left to stock, if there is anything that it might have been pruned by.
 fn refuse(table: Table, partitioned: &Partitioned, live: &Set, reason: Reason) {
-    #[cfg(feature = "key_ranges")]
-    let has_ranges = || by_ranges::usable(partitioned, table.conditions(), live).next().is_some();
-    #[cfg(not(feature = "key_ranges"))]
-    let (has_ranges, _) = (|| false, live);
+    let has_ranges = || by_ranges::usable(table, partitioned, live).next().is_some();
     if PRUNE_EARLY.is_on() && (partitioned.has_steps() || has_ranges()) {
         reason.count();
         // A generic plan may yet be pruned when it is used again.
@@ -76,12 +77,9 @@ fn refuse(table: Table, partitioned: &Partitioned, live: &Set, reason: Reason) {
 }
 
 /// Calls `each` with what a generic plan's runs may prune this table by, apart from its steps.
-pub fn conditions<'a>(table: Table<'a>, each: impl FnMut(super::server::Condition<'a>)) {
+pub fn conditions<'a>(table: Table<'a>, each: impl FnMut(Condition<'a>)) {
     let may_be_generic = leave(table.notes()).0 == Leave::NONE.0 && !table.parameters().are_given();
     if may_be_generic {
-        #[cfg(feature = "key_ranges")]
-        table.open(|it| by_ranges::usable(it, table.conditions(), &table.live()).for_each(each));
-        #[cfg(not(feature = "key_ranges"))]
-        drop(each);
+        table.open(|it| by_ranges::usable(table, it, &table.live()).for_each(each));
     }
 }

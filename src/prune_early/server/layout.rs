@@ -152,7 +152,9 @@ unsafe fn add_costs(plan: *mut sys::Plan, costs: &mut [f64]) {
         sys::check_stack_depth();
         // A node's cost includes that of its InitPlans, whose own scans are counted by themselves.
         let before = List::from_raw(it.initPlan).items::<sys::SubPlan>();
-        let own = (it.total_cost - before.map(|it| (*it).startup_cost).sum::<f64>()).max(0.0);
+        let own = (it.total_cost
+            - before.map(|it| (*it).startup_cost + (*it).per_call_cost).sum::<f64>())
+        .max(0.0);
         let children = match tag(plan) {
             sys::T_Append => (*plan.cast::<sys::Append>()).appendplans,
             sys::T_MergeAppend => (*plan.cast::<sys::MergeAppend>()).mergeplans,

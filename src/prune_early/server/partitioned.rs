@@ -172,10 +172,7 @@ impl<'a> Partitioned<'a> {
             Set::copy_of(sys::get_matching_partitions(&mut context, computed))
         }
     }
-}
 
-#[cfg(feature = "key_ranges")]
-impl Partitioned<'_> {
     pub fn oid(&self) -> Oid {
         // SAFETY: The invariant.
         unsafe { (*self.relation).rd_id }

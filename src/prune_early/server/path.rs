@@ -121,10 +121,20 @@ impl<'p> Append<'p> {
         }
     }
 
+    /// Whether the planner will charge for only a part of its rows, as under `LIMIT` or `EXISTS`.
+    pub fn is_read_in_part(&self) -> bool {
+        // SAFETY: The invariant.
+        unsafe { (*self.path).param_info.is_null() && (*self.root).tuple_fraction > 0.0 }
+    }
+
     /// How many of so many fetches from so many pages are not found in the cache.
     pub fn pages_read(&self, fetches: f64, pages: f64) -> f64 {
         // SAFETY: The invariant.
-        unsafe { sys::index_pages_fetched(fetches, pages as sys::BlockNumber, 0.0, self.root) }
+        unsafe {
+            // The planner's total has no indexes, and must not be less than these.
+            let more = (pages - (*self.root).total_table_pages).max(0.0) + 1.0;
+            sys::index_pages_fetched(fetches, pages as sys::BlockNumber, more, self.root)
+        }
     }
 
     /// Its table, with the quals that `create_append_plan` will prune that by.

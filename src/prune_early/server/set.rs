@@ -98,7 +98,6 @@ impl Set {
     }
 
     /// From its least member to its greatest.
-    #[cfg(feature = "key_ranges")]
     pub fn span(&self) -> core::ops::Range<usize> {
         let end = self
             .words()

@@ -83,11 +83,9 @@ fn nothing_changes_where_the_executor_would_prune_little() {
         ("list (a)", "in (#)", "(a = g or b = g)"),
         ("list (a)", "in (#)", "a = g + (random() * 0)::int"),
         ("hash (a, b)", "with (modulus 40, remainder #)", "a = g % 40"),
-        ("range (b, a)", "from (0, #) to (0, # + 1)", "b = g / 40"),
+        ("range ((b * 0), a)", "from (0, #) to (0, # + 1)", "b * 0 = g / 40"),
     ] {
-        let rest =
-            if key.starts_with("range") { "create table rest partition of u default" } else { "" };
-        partition(&mut db, key, bound, rest);
+        partition(&mut db, key, bound, "");
         let ([off, on], _) = tops(&mut db, &join(5, condition));
         assert_eq!(off, on, "{key}, {condition}");
     }
@@ -100,17 +98,26 @@ fn nothing_changes_where_the_executor_would_prune_little() {
 #[test]
 fn a_subquery_is_costed_so_too_and_by_where_its_rows_are() {
     let (_server, mut db) = start_events(&["jit=off"]);
-    partition(&mut db, "list (a)", "in (#)", "");
+    partition(&mut db, "hash (a)", "with (modulus 40, remainder #)", "");
+    db.run("set enable_sort = off");
     let merged =
         "select (select c from u where a = g order by c limit 1) from generate_series(0, 99) g";
     let counted =
         "select (select count(*) from u where a = g and b = 3) from generate_series(0, 99) g";
-    assert!(db.ask(&format!("explain {merged}")).contains("Merge Append"));
+    let plan = db.ask(&format!("explain {merged}"));
+    assert!(plan.contains("Merge Append"), "{plan}");
     let share = |db: &mut Session, sql| {
         let ([off, on], _) = tops(db, sql);
         cost(&on) / cost(&off)
     };
     assert!(share(&mut db, merged) < 0.2 && share(&mut db, counted) < 0.1);
+    // The server has that cost right, since it divides by all the children's rows.
+    assert!(
+        share(
+            &mut db,
+            "select exists (select from u where a = g and b = -3) from generate_series(0, 9) g"
+        ) > 0.99
+    );
     db.run("insert into u select 0, 0, 0 from generate_series(1, 80000); analyze u");
     assert!(share(&mut db, counted) > 0.5);
 }

@@ -283,6 +283,9 @@ fn ranges_do_not_prune_where_a_scan_must_be_made() {
         let serializable = format!("begin isolation level serializable; {sql}; commit");
         assert_eq!(counted(&mut db, &serializable), ["9001", "stock_ranges=1"]);
     }
+    // Nor for a snapshot that sees what is not committed.
+    let any = format!("select count_any('{sql}')");
+    assert_eq!(db.counted(["prune_early.planned_again"], &any), [1]);
     let standby = standby_of(&server, &[]);
     assert_eq!(counted(&mut Session::new(&standby), sql), ["9001", "stock_ranges=1"]);
 }
@@ -314,4 +317,48 @@ fn a_parallel_plan_does_without_its_workers_only_if_little_is_left() {
     assert!(db.ask("explain analyze execute q(2)").contains("Workers Launched: 0"));
     assert_eq!(counted(&mut db, "execute q(19000)"), ["5700", "stock_parallel=1"]);
     assert_eq!(locked(&mut db, "execute q(19000)").len(), 20);
+}
+
+#[test]
+fn a_partitioned_partition_that_has_none_yet_stays_in_the_plan() {
+    let (_server, mut db) = start_events(&[]);
+    db.run(
+        "create table top (like e) partition by list (v); create table t1 partition of top for values in (1);
+         create table t2 partition of top for values in (2) partition by list (day); create index on top (id);
+         insert into top values (0, 7, 1); prepare q as select v from top where id = 7",
+    );
+    db.expect("execute q", "1");
+    db.run("create table t3 partition of t2 default; insert into top values (0, 7, 2)");
+    db.expect("execute q", "1\n2");
+}
+
+#[test]
+fn a_statement_whose_first_run_prunes_nothing_is_pruned_later() {
+    let (_server, mut db) = start_events(&[]);
+    db.run("prepare q as select from e where id = 9001");
+    db.run("begin isolation level serializable; execute q; commit; execute q");
+    assert_eq!(locked(&mut db, "execute q"), ["e9"]);
+}
+
+#[test]
+fn three_levels_lock_no_partition_that_a_constant_prunes() {
+    let (_server, mut db) = start_events(&[]);
+    db.run(
+        "create table top (like e) partition by list (v); create table t1 partition of top for values in (1);
+         create table t2 partition of top for values in (0, 2) partition by list (v);
+         create table t3 partition of t2 for values in (2) partition by list (day); create table t4 partition of t3 default;
+         alter table t2 attach partition e for values in (0); create index on top (id)",
+    );
+    assert_eq!(locked(&mut db, "select from top where id = 9001 and v < 2"), ["e9", "t1", "t2"]);
+}
+
+#[test]
+fn an_error_in_a_condition_is_raised_though_another_would_prune_everything() {
+    let (_server, mut db) = start_events(&[]);
+    db.run("prepare q(int) as select from e where id = -1 and id > 1 / $1; set plan_cache_mode = force_generic_plan");
+    db.run("set enable_seqscan = off; execute q(1)");
+    assert!(db.ask("execute q(0)").starts_with("22012"));
+    db.run("set app.day = 9");
+    let sql = "select from e where day > current_setting('app.day')::int + 99 and day < length(user::text::int::text)";
+    assert!(db.ask(sql).starts_with("22P02"));
 }

@@ -56,13 +56,12 @@ const IN_VAIN: [(&str, &str, &str); 7] = [
 ];
 
 /// Reading a page from its file would add the same to both sides of a ratio.
-const WARM: &str = "set role none; create extension pg_prewarm;
-    select pg_prewarm(oid) from pg_class where relnamespace = 'public'::regnamespace and relkind in ('r', 'i')";
+const WARM: &str = "select pg_prewarm(oid) from pg_class where relnamespace = 'public'::regnamespace and relkind in ('r', 'i')";
 
-/// Few enough to be quick under callgrind, and enough to include the runs of a plan that try again.
-const RUNS: u32 = 32;
+/// For each of [`Mode::ALL`]. A generic plan that prunes nothing tries again on every 32nd run.
+const RUNS: [u32; 3] = [8, 8, 32];
 /// Enough to last through several rounds of autovacuum.
-const RUNS_BESIDE_A_WRITER: u32 = 8000;
+const RUNS_BESIDE_A_WRITER: [u32; 3] = [3000, 3000, 8000];
 
 /// A query's instructions in each of [`Mode::ALL`], with `prune_early` and for what that is compared with.
 #[derive(Serialize, Deserialize)]
@@ -102,51 +101,59 @@ pub fn table_in_vain(rows: &[Row]) -> String {
 pub fn measure(patched: &Path) -> Result<[Vec<Row>; 2]> {
     let setup = project_dir().join("benches/workloads/as-plain/setup.sql");
     let mut contenders = [Contender::new("server", patched)?];
-    contenders[0].cluster.set("autovacuum_naptime", "10s");
     contenders[0].cluster.set("shared_buffers", "512MB");
     workloads::load(&Workload::unscripted(&setup), &mut contenders)?;
-    let cluster = &contenders[0].cluster;
-    // Autovacuum's invalidations would fall into some counts and not into others.
-    configure(cluster, "autovacuum = off")?;
-    cluster.connect()?.batch_execute(WARM)?;
-    let compare = |query: &str, script, tables: [&str; 2], runs| {
-        let on = count(cluster, "on", script, tables[0], runs)?;
-        Ok(Row { query: query.into(), on, other: count(cluster, "off", script, tables[1], RUNS)? })
-    };
-    let in_vain =
-        IN_VAIN.iter().map(|&(query, script, table)| compare(query, script, [table; 2], RUNS));
+    let cluster = &mut contenders[0].cluster;
+    cluster
+        .connect()?
+        .batch_execute(&format!("set role none; create extension pg_prewarm; {WARM}"))?;
+    let in_vain = IN_VAIN
+        .iter()
+        .map(|&(query, script, table)| compare(cluster, query, script, [table; 2], RUNS));
     let in_vain = in_vain.collect::<Result<_>>()?;
-    let lookups =
-        LOOKUPS.iter().map(|&(query, script, tables)| compare(query, script, tables, RUNS));
+    let lookups = LOOKUPS
+        .iter()
+        .map(|&(query, script, tables)| compare(cluster, query, script, tables, RUNS));
     let mut lookups: Vec<_> = lookups.collect::<Result<_>>()?;
 
-    configure(cluster, "autovacuum = on")?;
-    let (mut row, rounds) =
-        beside_a_writer(cluster, || compare("", BY_ID, LOOKUPS[0].2, RUNS_BESIDE_A_WRITER))?;
-    row.query = format!("by id, 200, beside a writer and {rounds} rounds of autovacuum");
-    lookups.push(row);
+    cluster.stop();
+    cluster.set("autovacuum", "on");
+    cluster.set("autovacuum_naptime", "10s");
+    cluster.start()?;
+    let (query, script, tables) = LOOKUPS[0];
+    let (row, rounds) =
+        beside_a_writer(cluster, || compare(cluster, query, script, tables, RUNS_BESIDE_A_WRITER))?;
+    lookups.push(Row {
+        query: format!("by id, 200, beside a writer and {rounds} autovacuums"),
+        ..row
+    });
     Ok([lookups, in_vain])
 }
 
-fn configure(cluster: &Cluster, setting: &str) -> Result<()> {
-    let mut session = cluster.connect()?;
-    let statements =
-        ["set role none", &format!("alter system set {setting}"), "select pg_reload_conf()"];
-    Ok(statements.iter().try_for_each(|sql| session.batch_execute(sql))?)
-}
-
-fn count(
+/// Counts the script on the first table with `prune_early` on, and on the second with it off.
+fn compare(
     cluster: &Cluster,
-    setting: &str,
+    query: &str,
     script: &str,
-    table: &str,
-    runs: u32,
-) -> Result<Vec<u64>> {
-    let sql =
-        format!("set role none; alter database postgres set pg_amapi.prune_early = {setting}");
-    cluster.connect()?.batch_execute(&sql)?;
-    let script = format!("{PICK}\n{}", script.replace("$table", table));
-    Mode::ALL.iter().map(|&mode| workloads::count_runs(cluster, mode, &script, runs)).collect()
+    tables: [&str; 2],
+    runs: [u32; 3],
+) -> Result<Row> {
+    let count = |setting, table, runs: [u32; 3]| -> Result<Vec<u64>> {
+        let sql =
+            format!("set role none; alter database postgres set pg_amapi.prune_early = {setting}");
+        cluster.connect()?.batch_execute(&sql)?;
+        let script = format!("{PICK}\n{}", script.replace("$table", table));
+        Mode::ALL
+            .iter()
+            .zip(runs)
+            .map(|(&mode, runs)| workloads::count_runs(cluster, mode, &script, runs))
+            .collect()
+    };
+    Ok(Row {
+        query: query.into(),
+        on: count("on", tables[0], runs)?,
+        other: count("off", tables[1], RUNS)?,
+    })
 }
 
 /// Runs `measure` while rows are added to the newest partition, and says how often autovacuum came for that.
@@ -169,6 +176,6 @@ fn beside_a_writer(cluster: &Cluster, measure: impl FnOnce() -> Result<Row>) -> 
     })?;
     let sql = "select autovacuum_count + autoanalyze_count from pg_stat_user_tables where relname = 'in_200_199'";
     let rounds = writer.query_one(sql, &[])?.get(0);
-    ensure!(rounds > 0, "autovacuum did not run");
+    ensure!(rounds > 0, "autovacuum did not run beside the writer");
     Ok((row, rounds))
 }
