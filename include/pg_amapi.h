@@ -460,6 +460,15 @@ void pg_amapi_prune_early_begin(PlannerGlobal *glob, int options);
 void pg_amapi_prune_early_partitions(PlannerInfo *root, RelOptInfo *rel);
 
 /*
+ For the patches: whether every table of this plan has been pruned by all that the executor would start with.
+
+ # Safety
+
+ The planner is at work on `root`.
+ */
+bool pg_amapi_prune_early_is_complete(PlannerInfo *root);
+
+/*
  For the patches: whether `plan` must not be chosen a second time.
 
  # Safety

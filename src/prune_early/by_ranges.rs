@@ -190,9 +190,9 @@ fn is_emptied<'a>(
 ) -> bool {
     let emptied = table.open(partition, |child| {
         let (mut live, mut outcomes) = (child.all(), [const { None }; MOST_CONDITIONS]);
-        // Whether stock would lock those two is for the planner to say. And without a partition there would be
-        // no note, so the plan would be neither checked nor thrown away.
-        if child.default().is_some() || child.has_children() || live.is_empty() {
+        // Whether stock would lock a default partition is for the planner to say. And without any partition there
+        // would be no note, so the plan would be neither checked nor thrown away.
+        if child.default().is_some() || live.is_empty() {
             return None;
         }
         for (test, outcome) in tests.iter().flatten().zip(&mut outcomes) {

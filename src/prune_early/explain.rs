@@ -29,7 +29,7 @@ pub fn describe(statement: Statement, parameters: Option<Parameters>, output: Ex
     pruned.inspect(|&notes| show_counts(statement, notes, output));
     let reused = could_prune.then_some(Reason::Reused.into());
     if let Some(Refusal { reason, culprit }) =
-        notes.and_then(locking::refusal).or(reused).or(obstacle)
+        notes.and_then(Notes::refusal).or(reused).or(obstacle)
     {
         output.text(c"Not Pruned Early", reason.words());
         culprit.and_then(|it| it.to_sql()).inspect(|sql| output.text(c"Not Pruned By", sql));

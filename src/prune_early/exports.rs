@@ -104,6 +104,18 @@ pub unsafe extern "C" fn pg_amapi_prune_early_partitions(
     }
 }
 
+/// For the patches: whether every table of this plan has been pruned by all that the executor would start with.
+///
+/// # Safety
+///
+/// The planner is at work on `root`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn pg_amapi_prune_early_is_complete(root: *mut PlannerInfo) -> bool {
+    // SAFETY: The caller's promise.
+    PRUNE_EARLY.is_on()
+        && unsafe { Notes::among((*(*root).glob).invalItems) }.is_some_and(planning::is_complete)
+}
+
 /// For the patches: whether `plan` must not be chosen a second time.
 ///
 /// # Safety

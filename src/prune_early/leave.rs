@@ -60,13 +60,18 @@ impl Leave {
 
     /// For a plan that runs once. Leave costs the caller a copy of the queries, so it is not given in vain.
     pub fn once(queries: Queries, caller: Caller) -> Self {
-        if queries.may_have_partitions() { Self(caller.span(queries)) } else { Self::NONE }
+        if queries.may_have_partitions() && !queries.name_their_partition() {
+            Self(caller.span(queries))
+        } else {
+            Self::NONE
+        }
     }
 
     /// For a plan of a prepared statement.
     pub fn of(source: Source, caller: Caller, custom: bool) -> Self {
         // Drivers prepare most statements to run them once, so the first plan is taken to be the only one.
         let is_only = || source.generic_plans() == 0 && !source.parameters().are_given();
-        if custom || is_only() { Self::once(source.queries(), caller) } else { Self::NONE }
+        let may_prune = (custom || is_only()) && source.queries().may_have_partitions();
+        if may_prune { Self(caller.span(source.queries())) } else { Self::NONE }
     }
 }

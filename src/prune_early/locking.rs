@@ -11,8 +11,7 @@ use super::leave::{Caller, Span};
 use super::pruner::{self, Pruner};
 use super::reason::{Means, Reason};
 use super::server::{
-    self, Generic, Layout, Needs, Note, Notes, Parameters, Refusal, Source, Statement, Stop,
-    Survivors,
+    self, Generic, Layout, Needs, Notes, Parameters, Refusal, Source, Statement, Stop, Survivors,
 };
 
 /// After so many runs in a row that gained nothing, only every `RARELY`th is pruned, until one gains.
@@ -71,7 +70,7 @@ pub fn lock(source: Source<'_>, caller: Caller, is_optional: bool) -> Option<Sta
             injection_point(c"pg-amapi-after-locking");
         }
         Err(Stop::Refused(refusal)) => history.miss(Some(refusal.reason), is_optional),
-        Err(Stop::NoGain) => history.miss(refusal(notes).map(|it| it.reason), is_optional),
+        Err(Stop::NoGain) => history.miss(notes.refusal().map(|it| it.reason), is_optional),
         Err(Stop::Invalid | Stop::Busy) => {}
     }
     outcome.ok()
@@ -86,16 +85,11 @@ pub fn trial<'a>(
     match prune(layout, Pruner { span: Span::Closed, parameters, notes }, None) {
         Ok((survivors, _)) => {
             survivors.unlock();
-            (true, refusal(notes))
+            (true, notes.refusal())
         }
         Err(Stop::Refused(refusal)) => (false, Some(refusal)),
-        Err(_) => (false, refusal(notes)),
+        Err(_) => (false, notes.refusal()),
     }
-}
-
-/// The first that is noted.
-pub fn refusal(notes: Notes<'_>) -> Option<Refusal<'_>> {
-    notes.iter().find_map(|note| if let Note::Refused(it) = note { Some(it) } else { None })
 }
 
 /// With `bounds`, the plan is optional. It then waits for no lock, since a custom plan might not need that.

@@ -18,6 +18,11 @@ pub fn leave(notes: Option<Notes>) -> Leave {
     }
 }
 
+/// Whether the executor has nothing left to prune as it starts.
+pub fn is_complete(notes: Notes) -> bool {
+    leave(Some(notes)).0.is_ok() && notes.refusal().is_none()
+}
+
 /// Whether a plan lacks partitions, or was made without what later runs would need to be pruned by key ranges.
 pub fn is_single_use(statement: Statement) -> bool {
     let notes = statement.notes().filter(|&notes| leave(Some(notes)).0.is_ok());
@@ -28,8 +33,9 @@ pub fn is_single_use(statement: Statement) -> bool {
 /// noted, for `EXPLAIN` to say whether it would help.
 pub fn prune(table: Table) {
     let mut live = table.live();
-    // With one partition stock has no Append, and nothing is left to gain.
-    if live.count() <= u32::from(table.is_topmost()) {
+    if live.is_empty() || (live.count() == 1 && table.is_topmost() && !table.begins_with_a_branch())
+    {
+        // With one partition stock has no Append, and nothing is left to gain.
         return;
     }
     table.open(|partitioned| {

@@ -201,10 +201,14 @@ impl<'a> Survivors<'a> {
         unsafe {
             let tops = once(it.planTree).chain(List::from_raw(it.subplans).items());
             for top in tops.filter(|&top| !top.is_null() && tag(top) == sys::T_ModifyTable) {
-                let targets = (*top.cast::<sys::ModifyTable>()).resultRelations;
-                let is_target = |position| sys::list_member_int(targets, position as i32);
+                let targets =
+                    List::from_raw((*top.cast::<sys::ModifyTable>()).resultRelations).cells();
+                // The planner lists them in order. If it did not, this would only lock one too many.
+                let is_target = |position| {
+                    targets.binary_search_by_key(&position, |it| it.int_value as usize).is_ok()
+                };
                 if !self.leaves.members().chain(self.locked.members()).any(is_target) {
-                    firsts.insert(List::from_raw(targets).cells()[0].int_value as usize);
+                    firsts.insert(targets[0].int_value as usize);
                 }
             }
         }
@@ -248,9 +252,7 @@ impl<'a> Survivors<'a> {
 
 /// The same without its tables, so that the executor opens none of them, unless it needs them later.
 fn for_one_run(append: &PartitionPruneInfo) -> *mut PartitionPruneInfo {
-    // SAFETY: A tree is a list, and the executor insists on one at least.
-    let no_tables = || unsafe { sys::lappend(null_mut(), null_mut()) };
-    let prune_infos = if is_pruned_later(append) { append.prune_infos } else { no_tables() };
+    let prune_infos = if is_pruned_later(append) { append.prune_infos } else { null_mut() };
     allocated(PartitionPruneInfo { prune_infos, ..*append })
 }
 

@@ -91,7 +91,7 @@ impl<'a> Notes<'a> {
     ///
     /// `dependencies` is a plan's list of those, and the invariant holds for any notes in it.
     #[inline]
-    pub(super) unsafe fn among(dependencies: *mut sys::List) -> Option<Self> {
+    pub unsafe fn among(dependencies: *mut sys::List) -> Option<Self> {
         // SAFETY: The caller's promise.
         unsafe {
             let is_ours = |&it: &*mut DefElem| {
@@ -158,6 +158,14 @@ impl<'a> Notes<'a> {
     #[inline]
     pub fn have_relied(self) -> bool {
         [RANGES, VALUE, ZONE].into_iter().any(|kind| self.of_kind(kind).next().is_some())
+    }
+
+    /// The first that is noted.
+    pub fn refusal(self) -> Option<Refusal<'a>> {
+        match self.get(self.of_kind(REFUSED).next()?) {
+            Note::Refused(refusal) => Some(refusal),
+            _ => None,
+        }
     }
 
     /// The [`Note::Subplans`] of the `PartitionPruneInfo` at `index`.

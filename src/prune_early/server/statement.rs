@@ -40,10 +40,65 @@ impl Queries<'_> {
         })
     }
 
+    /// Whether it is plain to see that the planner will leave one partition: it has one table, of one level,
+    /// and a qual gives that table's key as a constant.
+    pub fn name_their_partition(self) -> bool {
+        // SAFETY: The invariant, and each cast follows the tag. The parser has locked the table.
+        self.0.items::<sys::Query>().all(|query| unsafe {
+            let [entry] = List::from_raw((*query).rtable).cells() else { return false };
+            let (entry, quals) =
+                (&*entry.ptr_value.cast::<sys::RangeTblEntry>(), (*(*query).jointree).quals);
+            if (*query).hasSubLinks
+                || !(*query).cteList.is_null()
+                || entry.relkind as u8 != sys::RELKIND_PARTITIONED_TABLE
+            {
+                return false;
+            }
+            let table = sys::table_open(entry.relid, sys::NoLock as sys::LOCKMODE);
+            let key = &*sys::RelationGetPartitionKey(table);
+            let is_given = List::from_raw(sys::make_ands_implicit(quals.cast()))
+                .items()
+                .any(|qual| gives(key, qual));
+            let is_flat = || {
+                let partitions = &*sys::RelationGetPartitionDesc(table, true);
+                let count = partitions.nparts as usize;
+                count == 0
+                    || !core::slice::from_raw_parts(partitions.is_leaf.cast::<u8>(), count)
+                        .contains(&0)
+            };
+            let names_it = is_given && is_flat();
+            sys::table_close(table, sys::NoLock as sys::LOCKMODE);
+            names_it
+        })
+    }
+
     /// Whether it scans a partitioned table, or calls a function that the planner may replace by such a scan.
     pub fn may_have_partitions(self) -> bool {
         // SAFETY: The invariant.
         self.0.items().any(|query| unsafe { may_have_partitions(query, null_mut()) })
+    }
+}
+
+/// Whether `qual` equates a key of one column with a constant.
+///
+/// # Safety
+///
+/// `qual` is an expression in the columns of the table that has this key.
+unsafe fn gives(key: &sys::PartitionKeyData, qual: *mut Node) -> bool {
+    // SAFETY: The caller's promise, and each cast follows the tag.
+    unsafe {
+        let Some(it) = (tag(qual) == sys::T_OpExpr).then(|| &*qual.cast::<sys::OpExpr>()) else {
+            return false;
+        };
+        let [left, right] = List::from_raw(it.args).cells() else { return false };
+        let is_hash = key.strategy == sys::PARTITION_STRATEGY_HASH;
+        let equality =
+            if is_hash { sys::HTEqualStrategyNumber } else { sys::BTEqualStrategyNumber };
+        key.partnatts == 1
+            && (tag(left.ptr_value), tag(right.ptr_value)) == (sys::T_Var, sys::T_Const)
+            && (*left.ptr_value.cast::<sys::Var>()).varattno == *key.partattrs
+            && sys::get_op_opfamily_strategy(it.opno, *key.partopfamily) as u32 == equality
+            && sys::op_volatile(it.opno) as u8 == sys::PROVOLATILE_IMMUTABLE
     }
 }
 

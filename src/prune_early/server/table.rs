@@ -60,6 +60,18 @@ impl<'p> Table<'p> {
         self.entry().perminfoindex != 0
     }
 
+    /// Whether the first partition that is left is partitioned itself.
+    pub fn begins_with_a_branch(self) -> bool {
+        // SAFETY: The invariant. The planner has locked the table, and its directory keeps the partitions.
+        unsafe {
+            let relation = sys::table_open(self.entry().relid, sys::NoLock as sys::LOCKMODE);
+            let partitions =
+                sys::PartitionDirectoryLookup((*(*self.root).glob).partition_directory, relation);
+            sys::table_close(relation, sys::NoLock as sys::LOCKMODE);
+            self.live().members().next().is_some_and(|first| !*(*partitions).is_leaf.add(first))
+        }
+    }
+
     /// The partitions that are left.
     pub fn live(self) -> Set {
         // SAFETY: The invariant.

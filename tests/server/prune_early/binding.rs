@@ -71,6 +71,8 @@ fn another_portal_may_run_first_and_the_statement_may_be_gone() {
         let other =
             wire.parse("", &update(), &[]).bind("p", "", &[]).execute("zone").execute("p").sync();
         wire.parse("s", &update(), &[]).bind("q", "s", &[]).close(b'S', "s");
+        wire.sync();
+        wire.ask(&format!("set local timezone = '{}'", ZONES[0]));
         let gone = wire.execute("q").sync();
         wire.parse("", &update(), &[]).bind("r", "", &[]).execute("missing").sync();
         let failed = wire.ask("select");
@@ -79,9 +81,25 @@ fn another_portal_may_run_first_and_the_statement_may_be_gone() {
         vec![other, gone, failed, wire.ask("select sum(v) from t")]
     });
     assert!(
-        answers[0] == answers[1] && answers[2].starts_with("25P02") && answers[3] == "0",
+        answers[0] != answers[1]
+            && !answers[1].contains(':')
+            && answers[2].starts_with("25P02")
+            && answers[3] == "0",
         "{answers:?}"
     );
+}
+
+#[test]
+fn the_same_with_a_generic_plan() {
+    let answers = alike(|wire, _| {
+        wire.ask(&format!("begin; set local timezone = '{}'", ZONES[0]));
+        wire.parse("s", &update(), &[]);
+        let before = (0..3).map(|_| wire.bind("", "s", &[]).execute("").sync()).last().unwrap();
+        wire.bind("p", "s", &[]).close(b'S', "s").sync();
+        wire.ask(&format!("set local timezone = '{}'", ZONES[1]));
+        vec![before, wire.execute("p").sync()]
+    });
+    assert!(answers[0] != answers[1] && !answers[1].contains(':'), "{answers:?}");
 }
 
 #[test]

@@ -192,12 +192,27 @@ fn a_cursor_that_could_scroll_still_can_with_its_second_plan() {
     let (_server, mut db) = start_events(&[]);
     db.run(
         "create function third() returns int stable language sql as $$ select set_config('app.day', '3', false)::int $$;
-         set app.day = 9; set enable_nestloop = off",
+         set app.day = 0; set enable_sort = off",
     );
+    // The scan of one partition can go backwards, and a MergeAppend cannot.
     db.run(
-        "do $$ declare n int8; c scroll cursor for
-             select id from e join generate_series(1, 2) g on id % 1000 = g where day = current_setting('app.day')::int and v < third();
-         begin open c; move forward all in c; fetch prior from c into n; assert n / 1000 = 3; end $$",
+        "do $$ declare n int8; c cursor for
+             select id from e where day <= current_setting('app.day')::int and v < third() order by id;
+         begin open c; move forward all in c; fetch prior from c into n; assert n = 3300; end $$",
     );
     assert_eq!(db.counter("prune_early.planned_again"), 1);
+}
+
+#[test]
+fn a_plan_is_not_checked_against_partitions_that_have_moved_up() {
+    let (server, mut db) = start_events(&[]);
+    let wire = &mut super::wire::Wire::new(&server);
+    wire.ask("begin");
+    wire.parse("", "delete from e where id = 19500 returning id", &[]).bind("p", "", &[]).sync();
+    db.run(
+        "create table first (like e); create index on first (id); alter table e attach partition first for values in (-1);
+         insert into e values (19, 19500, 0)",
+    );
+    wire.ask("select from first; select from e where id = -1");
+    assert_eq!(wire.execute("p").sync(), "19500");
 }

@@ -13,7 +13,7 @@ const BOTH: &str = "9001\n9001";
 fn an_index_that_lacks_a_row_or_has_another_order_rules_nothing_out() {
     let (_server, mut db) = start_events(&[]);
     db.run(
-        "drop index e3_id; insert into e values (3, 9001, 1);
+        "drop index e3_id; alter table e alter v type int8; insert into e values (3, 9001, 1);
          create function backwards(int8, int8) returns int immutable return btint8cmp($2, $1);
          create operator class backwards for type int8 using btree as
              operator 1 >, operator 2 >=, operator 3 =, operator 4 <=, operator 5 <, function 1 backwards(int8, int8)",
@@ -22,7 +22,7 @@ fn an_index_that_lacks_a_row_or_has_another_order_rules_nothing_out() {
     for (index, search) in [
         ("(id) where v = 0", "id = 3001 and v = 0"),
         ("((id % 5000))", "id % 5000 = 3001"),
-        ("(day, id)", "day = 3 or day = -1"),
+        ("(v, id)", "v = 1"),
         ("(id backwards)", "id = 3001"),
         ("using hash (id)", "id = 3001"),
     ] {

@@ -117,7 +117,7 @@ fn every_supported_type_prunes() {
         "x > 'ffffffff-0000-0000-0000-000000000000' and x < 'ffffffff-0000-0000-9999-999999999999'";
     assert_eq!(survivors(&mut db, between), "e19");
     db.run("alter table e add at timestamptz default now(); create index on e (at)");
-    assert_eq!(survivors(&mut db, "at > date '2000-01-01' + $1::int * 0"), "all");
+    assert_eq!(survivors(&mut db, "at < date '2100-01-01' + $1::int * 0"), "all");
 }
 
 #[test]
@@ -361,4 +361,19 @@ fn an_error_in_a_condition_is_raised_though_another_would_prune_everything() {
     db.run("set app.day = 9");
     let sql = "select from e where day > current_setting('app.day')::int + 99 and day < length(user::text::int::text)";
     assert!(db.ask(sql).starts_with("22P02"));
+}
+
+#[test]
+fn a_constant_for_the_key_does_not_keep_the_rest_from_being_pruned() {
+    let (_server, mut db) = start_events(&[]);
+    db.run("create table top (like e) partition by list (v); alter table top attach partition e for values in (0)");
+    for sql in [
+        "select from top where v = 0 and id = 9001",
+        "select from e where day > 3 and id = 9001",
+        "select from e where v = 0 and id = 9001",
+        "select from e where day = 9 and exists (select from e where id = 9001)",
+        "with w as (select from e where id = 9001) select from e, w where day = 9",
+    ] {
+        assert_eq!(locked(&mut db, sql), ["e9"], "{sql}");
+    }
 }

@@ -1,4 +1,4 @@
-//! PostgreSQL's regression and isolation suites, with `pg_amapi.prune_early` on.
+//! PostgreSQL's regression and isolation suites, and those of PL/pgSQL and postgres_fdw, with `pg_amapi.prune_early` on.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -14,7 +14,12 @@ use super::Suite;
 use super::regress::Tree;
 
 /// Each suite's directory, and where it leaves its output.
-const SUITES: [(&str, &str); 2] = [("src/test/regress", "."), ("src/test/isolation", "output_iso")];
+const SUITES: [(&str, &str); 4] = [
+    ("src/test/regress", "."),
+    ("src/test/isolation", "output_iso"),
+    ("src/pl/plpgsql/src", "."),
+    ("contrib/postgres_fdw", "."),
+];
 
 /// The tests whose output differs, each with how many of its statements do, and why.
 const EXPECTED: &str = include_str!("../../../tests/pruned-differences.txt");
@@ -41,7 +46,11 @@ impl Suite<'_> {
                 let dir = tree.path().join(suite);
                 let result = dir.join(output).join(format!("results/{test}.out"));
                 let count = differences(&dir.join(format!("expected/{test}.out")), &result)?;
-                found.insert(format!("{test} {count}"));
+                let line = format!("{test} {count}");
+                if !EXPECTED.lines().any(|it| it == line) {
+                    eprintln!("{}", fs::read_to_string(dir.join(output).join("regression.diffs"))?);
+                }
+                found.insert(line);
             }
         }
         tree.check_logs()?;

@@ -58,12 +58,13 @@ const IN_VAIN: [(&str, &str, &str); 7] = [
 /// Reading a page from its file would add the same to both sides of a ratio.
 const WARM: &str = "select pg_prewarm(oid) from pg_class where relnamespace = 'public'::regnamespace and relkind in ('r', 'i')";
 
-/// For each of [`Mode::ALL`]. A generic plan that prunes nothing tries again on every 32nd run.
+const MODES: [Mode; 3] = [Mode::Simple, Mode::Extended, Mode::Prepared];
+/// For each of [`MODES`]. A generic plan that prunes nothing tries again on every 32nd run.
 const RUNS: [u32; 3] = [8, 8, 32];
 /// Enough to last through several rounds of autovacuum.
 const RUNS_BESIDE_A_WRITER: [u32; 3] = [3000, 3000, 8000];
 
-/// A query's instructions in each of [`Mode::ALL`], with `prune_early` and for what that is compared with.
+/// A query's instructions in each of [`MODES`], with `prune_early` and for what that is compared with.
 #[derive(Serialize, Deserialize)]
 pub struct Row {
     query: String,
@@ -143,7 +144,7 @@ fn compare(
             format!("set role none; alter database postgres set pg_amapi.prune_early = {setting}");
         cluster.connect()?.batch_execute(&sql)?;
         let script = format!("{PICK}\n{}", script.replace("$table", table));
-        Mode::ALL
+        MODES
             .iter()
             .zip(runs)
             .map(|(&mode, runs)| workloads::count_runs(cluster, mode, &script, runs))
