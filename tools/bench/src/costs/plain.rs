@@ -37,14 +37,13 @@ const LOOKUPS: [(&str, &str, [&str; 2]); 8] = [
 ];
 
 /// Queries that nothing prunes early.
-const IN_VAIN: [(&str, &str, &str); 7] = [
+const IN_VAIN: [(&str, &str, &str); 6] = [
     ("a plain table", BY_ID, "plain"),
     (
         "the partition key is given",
         "select * from $table where day = 0 and id = :n % 400",
         "in_200",
     ),
-    ("an INSERT", "insert into $table (id, day) values (0, 0)", "in_4"),
     ("4 ranges overlap", MIXED, "in_4"),
     ("200 ranges overlap", MIXED, "in_200"),
     ("the same in two levels", MIXED, "nested"),
