@@ -61,7 +61,8 @@ fn cost(append: &Append, chance: impl Fn(&Child) -> f64) -> Cost {
     let (units, count) = (unit_costs(), all(|_| 1.0));
     // The Append's own work, and any sorts, shrink as its children's does.
     let share = expected(|it| it.cost.total) / all(|it| it.cost.total).max(f64::MIN_POSITIVE);
-    let total = append.cost().total * share;
+    // But workers cannot share one child that is not partial as they share many.
+    let total = (append.cost().total * share).max(expected(|it| it.cost.total));
     let startup = (append.cost().startup * share).max(expected(|it| it.cost.startup)).min(total);
     // Its rows are still those of all the children, so a part of them is cheap enough as it is.
     let run = if append.is_read_in_part() {

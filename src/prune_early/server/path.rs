@@ -68,12 +68,12 @@ impl<'p> Append<'p> {
             );
             let has_parameters =
                 !it.param_info.is_null() || !(*(*root).glob).paramExecTypes.is_null();
-            // Workers cannot share a child that is not partial, however few are left.
-            let has_whole_children =
-                it.parallel_aware && (*path.cast::<sys::AppendPath>()).first_partial_path > 0;
             let is_pruned = sys::enable_partition_pruning && is_table && is_partitioned(it.parent);
-            (is_pruned && has_parameters && !has_whole_children && children.cells().len() > 1)
-                .then_some(Self { root, path, children })
+            (is_pruned && has_parameters && children.cells().len() > 1).then_some(Self {
+                root,
+                path,
+                children,
+            })
         }
     }
 

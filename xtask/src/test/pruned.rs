@@ -30,7 +30,7 @@ impl Suite<'_> {
         let tree = Tree::copy(builder, &Selection::default())?;
         let settings = tree.path().join("pruned.conf");
         fs::write(&settings, "pg_amapi.prune_early = on\n")?;
-        let mut found = BTreeSet::new();
+        let (mut found, mut diffs) = (BTreeSet::new(), String::new());
         for (suite, output) in SUITES {
             let log = self.cache.log("pruned")?;
             let mut make = tree.make("check")?;
@@ -46,19 +46,18 @@ impl Suite<'_> {
                 let dir = tree.path().join(suite);
                 let result = dir.join(output).join(format!("results/{test}.out"));
                 let count = differences(&dir.join(format!("expected/{test}.out")), &result)?;
-                let line = format!("{test} {count}");
-                if !EXPECTED.lines().any(|it| it == line) {
-                    eprintln!("{}", fs::read_to_string(dir.join(output).join("regression.diffs"))?);
-                }
-                found.insert(line);
+                found.insert(format!("{test} {count}"));
             }
+            diffs +=
+                &fs::read_to_string(tree.path().join(suite).join(output).join("regression.diffs"))
+                    .unwrap_or_default();
         }
         tree.check_logs()?;
         let listed = EXPECTED.lines().filter(|line| line.starts_with(char::is_alphabetic));
         let listed: BTreeSet<_> = listed.map(String::from).collect();
         ensure!(
             found == listed,
-            "{found:?} differ, but tests/pruned-differences.txt has {listed:?}"
+            "{diffs}\n{found:?} differ, but tests/pruned-differences.txt has {listed:?}"
         );
         Ok(())
     }
