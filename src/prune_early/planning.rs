@@ -33,9 +33,9 @@ pub fn is_single_use(statement: Statement) -> bool {
 /// noted, for `EXPLAIN` to say whether it would help.
 pub fn prune(table: Table) {
     let mut live = table.live();
-    if live.is_empty() || (live.count() == 1 && table.is_topmost() && !table.begins_with_a_branch())
-    {
-        // With one partition stock has no Append, and nothing is left to gain.
+    // With one leaf stock has no Append, and nothing is left to gain.
+    let has_more_below = || table.notes().is_some() && table.begins_with_a_branch();
+    if live.is_empty() || (live.count() == 1 && table.is_topmost() && !has_more_below()) {
         return;
     }
     table.open(|partitioned| {

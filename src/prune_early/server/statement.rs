@@ -94,11 +94,16 @@ unsafe fn gives(key: &sys::PartitionKeyData, qual: *mut Node) -> bool {
         let is_hash = key.strategy == sys::PARTITION_STRATEGY_HASH;
         let equality =
             if is_hash { sys::HTEqualStrategyNumber } else { sys::BTEqualStrategyNumber };
+        // The planner does not prune by a comparison that depends on the time zone.
+        let is_immutable = || {
+            let types = [*key.parttypid, (*right.ptr_value.cast::<sys::Const>()).consttype];
+            types[0] == types[1] || !types.contains(&sys::TIMESTAMPTZOID)
+        };
         key.partnatts == 1
             && (tag(left.ptr_value), tag(right.ptr_value)) == (sys::T_Var, sys::T_Const)
             && (*left.ptr_value.cast::<sys::Var>()).varattno == *key.partattrs
+            && is_immutable()
             && sys::get_op_opfamily_strategy(it.opno, *key.partopfamily) as u32 == equality
-            && sys::op_volatile(it.opno) as u8 == sys::PROVOLATILE_IMMUTABLE
     }
 }
 

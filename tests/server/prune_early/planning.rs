@@ -54,6 +54,10 @@ fn the_time_prunes_in_every_form() {
         );
         assert_eq!(counted(&mut db, &sql), ["0", "not_planned=59"], "{midnight}");
     }
+    assert_eq!(
+        counted(&mut db, "select k from t where at = date '2000-01-01'"),
+        ["", "not_planned=60"]
+    );
     let either = "select k from t where at in (current_date + time '12:00', current_date + 3 + time '12:00')";
     assert_eq!(counted(&mut db, either), ["0\n3", "not_planned=58"]);
 }
