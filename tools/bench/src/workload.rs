@@ -269,7 +269,10 @@ pub fn load_reference(cluster: &Cluster, partitions: u32) -> Result<()> {
         session.batch_execute(sql)?;
     }
 
-    let plan = cluster.connect()?.query(&format!("explain {REFERENCE_QUERY}"), &[])?;
+    // Stock takes that for a setting of an extension.
+    let mut session = cluster.connect()?;
+    session.batch_execute("set pg_amapi.prune_early = off")?;
+    let plan = session.query(&format!("explain {REFERENCE_QUERY}"), &[])?;
     let scans = plan.iter().filter(|line| line.get::<_, &str>(0).contains("_bid_idx")).count();
     ensure!(
         scans == partitions as usize,
