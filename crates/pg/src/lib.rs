@@ -30,7 +30,6 @@ pub mod list;
 mod local;
 pub mod memory;
 pub mod monitor;
-pub mod notes;
 #[cfg(feature = "patched")]
 pub mod relation;
 #[cfg(panic = "abort")]

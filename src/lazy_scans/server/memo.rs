@@ -4,9 +4,9 @@ use core::cell::Cell;
 use core::ffi::c_int;
 use core::ptr::null_mut;
 
+use super::notes::Notes;
 use super::plan::ScanPlan;
 use pg::list::List;
-use pg::notes::Notes;
 use pg::{Local, sys, syscache};
 
 static MEMOS: Notes<Memo> = Notes::new();

@@ -13,6 +13,7 @@ mod index;
 mod keys;
 mod lender;
 mod memo;
+mod notes;
 mod plan;
 mod query;
 mod scan;

@@ -9,7 +9,7 @@ use core::iter::successors;
 use core::marker::PhantomData;
 use core::ptr::{self, NonNull};
 
-use crate::sys::{self, MemoryContext};
+use pg::sys::{self, MemoryContext};
 
 /// A static that names one kind of value, of which a memory context has at most one.
 ///
@@ -30,7 +30,6 @@ struct Note<T> {
 
 impl<T> Notes<T> {
     /// For a static.
-    #[expect(clippy::new_without_default, reason = "only a static is of use")]
     pub const fn new() -> Self {
         Self { _byte: 0, _values: PhantomData }
     }
