@@ -13,6 +13,7 @@
 #include "executor/spi.h"
 #include "fmgr.h"
 #include "nodes/nodeFuncs.h"
+#include "storage/dsm_impl.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
@@ -83,12 +84,18 @@ observe(PG_FUNCTION_ARGS)
 	PG_RETURN_TEXT_P(result);
 }
 
-/* ANALYZE, GiST and SP-GiST draw on this */
-PG_FUNCTION_INFO_V1(seed_server);
+/*
+ * Has this backend draw only zeros from now on.  ANALYZE, GiST and SP-GiST
+ * choose at random, and a seed would not keep two servers alike: a contended
+ * spinlock draws too, and so does a segment whose name another server has.
+ */
+PG_FUNCTION_INFO_V1(stop_chance);
 Datum
-seed_server(PG_FUNCTION_ARGS)
+stop_chance(PG_FUNCTION_ARGS)
 {
-	pg_prng_seed(&pg_global_prng_state, 1);
+	if (min_dynamic_shared_memory == 0)
+		elog(ERROR, "set min_dynamic_shared_memory, since a segment's name must be random");
+	pg_global_prng_state = (pg_prng_state) {0};
 	PG_RETURN_VOID();
 }
 

@@ -41,7 +41,7 @@ fn pgvector_on_partitions_gives_stocks_answers() {
     let results = alike(&paths.each_ref().map(String::as_str), |server, db| {
         std::fs::copy(conda.join("lib/vector.so"), server.dir().join("vector.so")).unwrap();
         db.run(
-            "create extension vector; set hnsw.ef_search = 1000; select seed_server(); alter table t add v vector(3);
+            "create extension vector; set hnsw.ef_search = 1000; alter table t add v vector(3);
              update t set v = array[sin(k), cos(k * 3), sin(k * 7)];
              create index on t using hnsw (v vector_l2_ops); create index on t (v); analyze t",
         );

@@ -178,7 +178,7 @@ pub fn schema(random: &mut Rng) -> Schema {
     let (count, hashed) = (random.usize(3..12), random.bool());
     let strategy = if hashed { "hash" } else { "range" };
     let mut sql = vec![
-        "select seed_server(); drop table if exists t cascade".into(),
+        "drop table if exists t cascade".into(),
         format!("create table t ({}) partition by {strategy} (k)", COLUMNS.join(", ")),
     ];
     let mut leaves = Vec::new();
