@@ -1,7 +1,8 @@
 //! Letting a prepared statement settle on its generic plan, where the server would go on with custom ones.
 //!
 //! The server compares the cost of all a generic plan's partitions with that of the few in a custom plan. So it
-//! rejects the plan, but keeps it. Such a plan is *optional*: each run uses it if what survives is as good.
+//! rejects the plan, but keeps it. It does the same under `LIMIT $1`, which it takes to want a tenth of all rows.
+//! Such a plan is *optional*: each run uses it if what it will read of that is as good.
 
 use core::cell::Cell;
 use core::ffi::c_int;
@@ -9,7 +10,7 @@ use core::ffi::c_int;
 use pg::sys;
 
 use super::leave::{Caller, Leave};
-use super::server::{Census, Plan, Source};
+use super::server::{Census, Expression, Parameters, Plan, Source, Statement, Value};
 
 /// The cost of what survives is a rough figure, and the server charges too little for planning.
 const SLACK: f64 = 1.1;
@@ -21,6 +22,7 @@ const MOST_SETBACKS: u32 = 6;
 pub struct Account {
     /// The most that any custom plan has had.
     largest: Cell<Census>,
+    fewest_leaves: Cell<Option<u32>>,
     has_used_workers: Cell<bool>,
     /// How many custom plans are as much work as one generic plan. It is 0 if that is of no use.
     price: Cell<u32>,
@@ -37,6 +39,8 @@ pub struct Account {
 pub struct Bounds {
     pub cost: f64,
     pub relations: Census,
+    /// A run that prunes nothing must have no more than this, since custom plans can prune by more.
+    pub fewest_leaves: u32,
 }
 
 /// The cursor options for a custom or a generic plan.
@@ -50,18 +54,38 @@ pub fn options(source: Source, caller: Caller, custom: bool) -> c_int {
     }
 }
 
+/// Whether a run of this generic plan may cost less than the planner has said.
+#[inline]
+pub fn may_cost_less(statement: Statement) -> bool {
+    statement.prunes() || statement.unknown_limit().is_some()
+}
+
+/// The cost of a run that is left with this share of the scans. All that lies above those is taken to shrink as they do.
+pub fn cost(statement: Statement, share: Option<f64>, parameters: Parameters) -> f64 {
+    let Some(share) = share else { return f64::INFINITY };
+    let Some(limit) = statement.unknown_limit() else { return statement.cost() * share };
+    let value =
+        |it: Expression| Some(Value::judge(it).ok()?.compute(parameters)?.bigint()?.max(0) as f64);
+    let wanted = value(limit.count).zip(limit.offset.map_or(Some(0.0), value));
+    let part = wanted.map_or(1.0, |(count, offset)| (count + offset) / limit.rows.max(1.0));
+    limit.startup * share + limit.run * part.min(share)
+}
+
 /// Takes a new plan into account.
 pub fn made(source: Source, plan: Plan, custom: bool) {
     let Some(statement) = plan.statements().only() else { return };
     // A custom plan has notes if it may have partitions.
     if custom && statement.notes().is_some() && source.chooses_by_cost() {
-        let account = source.open_account();
-        account.largest.set(account.largest.get().max(statement.census()));
+        let (account, census) = (source.open_account(), statement.census());
+        account.largest.set(account.largest.get().max(census));
+        account
+            .fewest_leaves
+            .set(Some(census.leaves.min(account.fewest_leaves.get().unwrap_or(u32::MAX))));
         account.has_used_workers.set(account.has_used_workers.get() || statement.is_parallel());
     }
     if let Some(account) = source.account().filter(|_| !custom) {
         // Planning a foreign table can wait for its server.
-        let is_of_use = statement.prunes() && !statement.has_foreign_table();
+        let is_of_use = may_cost_less(statement) && !statement.has_foreign_table();
         let [generic, custom] =
             [statement.census(), account.largest.get()].map(|it| it.leaves + it.branches + 1);
         account.price.set(if is_of_use { generic.div_ceil(custom) } else { 0 });
@@ -92,7 +116,11 @@ pub fn wants_generic(source: Source) -> bool {
 #[inline]
 pub fn bounds(source: Source) -> Option<Bounds> {
     let account = source.account().filter(|_| source.chooses_by_cost())?;
-    Some(Bounds { cost: source.mean_custom_cost()? * SLACK, relations: account.largest.get() })
+    Some(Bounds {
+        cost: source.mean_custom_cost()? * SLACK,
+        relations: account.largest.get(),
+        fewest_leaves: account.fewest_leaves.get()?,
+    })
 }
 
 /// An optional plan has been used.

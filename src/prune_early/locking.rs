@@ -35,13 +35,19 @@ impl History {
     }
 }
 
+/// Only an optional plan gains anything without partitions to prune.
+#[inline]
+fn generic(source: Source<'_>, is_optional: bool) -> Option<&Generic<'_>> {
+    Generic::of(source, |it| if is_optional { choice::may_cost_less(it) } else { it.prunes() })
+}
+
 /// Whether it is worth calling [`lock`]. `is_optional` says that the server would make a custom plan.
 #[inline]
 pub fn may_lock(source: Source, is_optional: bool) -> bool {
     if is_optional && choice::bounds(source).is_none() {
         return false;
     }
-    let Some(generic) = Generic::of(source) else { return false };
+    let Some(generic) = generic(source, is_optional) else { return false };
     let history = generic.history();
     let is_tried = history.misses.get() < PATIENCE || history.misses.get() % RARELY == 0;
     if !is_tried {
@@ -53,7 +59,7 @@ pub fn may_lock(source: Source, is_optional: bool) -> bool {
 /// The generic plan's statement for this one run, with the locks that it needs. Otherwise this holds no
 /// lock, and the server goes on as ever.
 pub fn lock(source: Source<'_>, caller: Caller, is_optional: bool) -> Option<Statement<'_>> {
-    let (generic, notes) = (Generic::of(source)?, Notes::new());
+    let (generic, notes) = (generic(source, is_optional)?, Notes::new());
     let bounds = if is_optional { Some(choice::bounds(source)?) } else { None };
     let outcome = caller.span(source.queries()).map_err(Stop::from).and_then(|span| {
         let pruner = Pruner { span, parameters: source.parameters(), notes };
@@ -118,20 +124,22 @@ fn prune<'a>(
     })?;
 
     // The planner chose workers and JIT by the cost of all the partitions.
-    let (cost, limits) = (survivors.cost(), server::limits());
+    let (statement, limits) = (layout.statement(), server::limits());
+    let cost = choice::cost(statement, survivors.share(), pruner.parameters);
     let needs =
         Needs { workers: cost * limits.processes >= limits.parallel_setup, jit: cost > limits.jit };
+    let has_pruned = pruner.notes.have_pruned();
     let is_within = |bounds: Bounds| {
         let (ours, customs) = (survivors.census(), bounds.relations);
         cost <= bounds.cost
-            && ours.leaves <= customs.leaves
+            && ours.leaves <= if has_pruned { customs.leaves } else { bounds.fewest_leaves }
             && (ours.branches <= customs.branches || !is_by_parameters)
             && survivors.pruned_targets().is_empty()
     };
-    let stop = match pruner.notes.have_pruned() && bounds.is_none_or(is_within) {
+    let stop = match bounds.map_or(has_pruned, is_within) {
         false => Stop::NoGain,
         // Workers would prune for themselves, and later.
-        true if needs.workers && layout.statement().is_parallel() => Reason::Parallel.into(),
+        true if needs.workers && statement.is_parallel() => Reason::Parallel.into(),
         true => return Ok((survivors, needs)),
     };
     survivors.unlock();

@@ -6,7 +6,7 @@ use pg::sys::{self, CachedPlan, CachedPlanSource};
 
 use super::expression::Parameters;
 use super::layout::Layout;
-use super::statement::{Queries, Statements};
+use super::statement::{Queries, Statement, Statements};
 use crate::prune_early::choice::Account;
 use crate::prune_early::locking::History;
 
@@ -138,7 +138,7 @@ impl<'a> Plan<'a> {
     }
 }
 
-/// A generic plan that has partitions to prune, and is told of invalidations.
+/// A generic plan whose runs may cost less than it says, and is told of invalidations.
 ///
 /// # Invariants
 ///
@@ -149,11 +149,11 @@ pub struct Generic<'a> {
 }
 
 impl<'a> Generic<'a> {
-    /// That of `source`, if it has one that seems valid.
+    /// That of `source`, if it has one that seems valid and has a statement of that kind.
     #[inline]
-    pub fn of(source: Source<'a>) -> Option<&'a Self> {
+    pub fn of(source: Source<'a>, is_of_use: impl Fn(Statement) -> bool) -> Option<&'a Self> {
         let plan = source.valid_generic_plan()?;
-        let (raw, statement) = (plan.0, plan.statements().iter().find(|it| it.prunes())?);
+        let (raw, statement) = (plan.0, plan.statements().iter().find(|&it| is_of_use(it))?);
         // SAFETY: The invariants. A generic plan has a memory context of its own.
         unsafe {
             if (*raw).prune_memo.is_null() {

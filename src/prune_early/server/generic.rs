@@ -87,6 +87,11 @@ impl<'a> Survivors<'a> {
         if !self.locked.contains(position) {
             let entry = self.layout.statement.entry(position);
             self.locks.take(entry.relid, entry.rellockmode);
+            // The executor would wait for these.
+            if !self.locks.may_wait() {
+                let indexes = self.layout.indexes(position);
+                indexes.for_each(|index| self.locks.take(index, entry.rellockmode));
+            }
             self.locked.insert(position);
         }
     }
@@ -185,9 +190,9 @@ impl<'a> Survivors<'a> {
         all
     }
 
-    /// What the plan costs for them.
-    pub fn cost(&self) -> f64 {
-        self.layout.cost(&self.positions())
+    /// Their part in the cost of the plan's scans, if those have any.
+    pub fn share(&self) -> Option<f64> {
+        self.layout.share(&self.positions())
     }
 
     pub fn census(&self) -> Census {

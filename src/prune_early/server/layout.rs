@@ -3,11 +3,12 @@
 use core::iter::once;
 use core::slice;
 
-use pg::list::{List, tag};
+use pg::list::List;
 use pg::sys::{self, PartitionPruneInfo, PartitionedRelPruneInfo};
 
 use super::cached::Plan;
 use super::condition::Condition;
+use super::nodes::{indexes, scan_costs};
 use super::notes::Note;
 use super::set::Set;
 use super::statement::Statement;
@@ -25,6 +26,8 @@ pub struct Layout<'a> {
     pub(super) fixed: Set,
     /// With the position of each one's table, and in that order.
     conditions: &'a [(sys::Index, Condition<'a>)],
+    /// The same for the indexes that are scanned.
+    indexes: &'a [(sys::Index, sys::Oid)],
     /// The cost of each relation's scans by its position. At 0 is that of all others.
     costs: &'a [f64],
     total: f64,
@@ -38,8 +41,9 @@ impl<'a> Layout<'a> {
 
     pub(super) fn new(statement: Statement<'a>, plan: Option<Plan<'a>>) -> Self {
         let costs = scan_costs(statement);
-        let (fixed, conditions) = (fixed(statement), conditions(statement));
-        Self { statement, plan, fixed, conditions, costs, total: costs.iter().sum() }
+        let (fixed, conditions, indexes) =
+            (fixed(statement), conditions(statement), indexes(statement));
+        Self { statement, plan, fixed, conditions, indexes, costs, total: costs.iter().sum() }
     }
 
     pub fn statement(&self) -> Statement<'a> {
@@ -48,22 +52,26 @@ impl<'a> Layout<'a> {
 
     /// Those of the table at this position.
     pub(super) fn conditions(&self, position: sys::Index) -> Conditions<'a> {
-        let [start, end] =
-            [position, position + 1].map(|at| self.conditions.partition_point(|it| it.0 < at));
-        self.conditions[start..end].iter().map(|it| it.1)
+        at(self.conditions, position).iter().map(|it| it.1)
     }
 
-    /// The plan's cost if only the relations at these positions are scanned. All that lies above the scans is
-    /// taken to shrink as they do.
-    pub(super) fn cost(&self, positions: &Set) -> f64 {
-        if self.total == 0.0 {
-            return f64::INFINITY;
-        }
+    /// Those that are scanned of the table at this position.
+    pub(super) fn indexes(&self, position: usize) -> impl Iterator<Item = sys::Oid> {
+        at(self.indexes, position as sys::Index).iter().map(|it| it.1)
+    }
+
+    /// The part that the relations at these positions have in the cost of all the scans, if those have any.
+    pub(super) fn share(&self, positions: &Set) -> Option<f64> {
         let left: f64 =
             once(0).chain(positions.members()).map(|position| self.costs[position]).sum();
-        // SAFETY: The statement's invariant.
-        unsafe { (*self.statement.get().planTree).total_cost * left / self.total }
+        (self.total > 0.0).then(|| left / self.total)
     }
+}
+
+/// The items for one position, among those that are sorted by it.
+fn at<T>(items: &[(sys::Index, T)], position: sys::Index) -> &[(sys::Index, T)] {
+    let [start, end] = [position, position + 1].map(|at| items.partition_point(|it| it.0 < at));
+    &items[start..end]
 }
 
 pub type Conditions<'a> = core::iter::Map<
@@ -127,50 +135,4 @@ fn conditions<'a>(statement: Statement<'a>) -> &'a [(sys::Index, Condition<'a>)]
     let conditions = super::collect(all().count(), all());
     conditions.sort_unstable_by_key(|it| it.0);
     conditions
-}
-
-fn scan_costs<'a>(statement: Statement<'a>) -> &'a [f64] {
-    let it = statement.get();
-    // SAFETY: The invariant.
-    unsafe {
-        let costs =
-            super::collect(List::from_raw(it.rtable).cells().len() + 1, core::iter::repeat(0.0));
-        once(it.planTree)
-            .chain(List::from_raw(it.subplans).items())
-            .for_each(|plan| add_costs(plan, costs));
-        costs
-    }
-}
-
-/// # Safety
-///
-/// `plan` is null, or a node of the plan whose range table `costs` is for.
-unsafe fn add_costs(plan: *mut sys::Plan, costs: &mut [f64]) {
-    // SAFETY: The caller's promise, and each cast follows the tag.
-    unsafe {
-        let Some(it) = plan.as_ref() else { return };
-        sys::check_stack_depth();
-        // A node's cost includes that of its InitPlans, whose own scans are counted by themselves.
-        let before = List::from_raw(it.initPlan).items::<sys::SubPlan>();
-        let own = (it.total_cost
-            - before.map(|it| (*it).startup_cost + (*it).per_call_cost).sum::<f64>())
-        .max(0.0);
-        let children = match tag(plan) {
-            sys::T_Append => (*plan.cast::<sys::Append>()).appendplans,
-            sys::T_MergeAppend => (*plan.cast::<sys::MergeAppend>()).mergeplans,
-            sys::T_SubqueryScan => {
-                return add_costs((*plan.cast::<sys::SubqueryScan>()).subplan, costs);
-            }
-            sys::T_SeqScan | sys::T_IndexScan | sys::T_IndexOnlyScan | sys::T_BitmapHeapScan => {
-                return costs[(*plan.cast::<sys::Scan>()).scanrelid as usize] += own;
-            }
-            _ if it.lefttree.is_null() => return costs[0] += own,
-            _ => {
-                return [it.lefttree, it.righttree]
-                    .into_iter()
-                    .for_each(|child| add_costs(child, costs));
-            }
-        };
-        List::from_raw(children).items().for_each(|child| add_costs(child, costs));
-    }
 }

@@ -6,6 +6,7 @@ mod condition;
 mod expression;
 mod generic;
 mod layout;
+mod nodes;
 mod notes;
 mod partitioned;
 pub mod path;

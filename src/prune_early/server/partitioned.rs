@@ -37,6 +37,10 @@ impl Locks {
         }
     }
 
+    pub fn may_wait(&self) -> bool {
+        self.may_wait
+    }
+
     /// Whether one could not be had without waiting.
     pub fn is_any_missing(&self) -> bool {
         self.is_any_missing.get()

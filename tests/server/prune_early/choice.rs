@@ -1,7 +1,7 @@
 //! A prepared statement settles on its generic plan, where stock would go on with custom ones.
 
 use super::{locked, start_events};
-use crate::harness::Session;
+use crate::harness::{Session, within};
 
 const BY_KEY: &str = "prepare q(int) as select id from e where day = $1 and id = $1 * 1000 + 1";
 
@@ -62,6 +62,20 @@ fn a_run_takes_no_lock_that_a_custom_plan_would_not_wait_for() {
     assert_eq!(generic_runs(&mut db, "3, '{4}'", 1), 0);
     other.run("rollback");
 
+    // Nor does it wait for an index, which can be locked while its table may be read.
+    for scans in ["set enable_bitmapscan = off", "set enable_indexscan = off"] {
+        db.run(&format!(
+            "deallocate all; set enable_seqscan = off; {scans};
+             prepare q(int, int[]) as select v from e where day = $1 and day = any ($2) and id = 3001"
+        ));
+        assert_eq!(generic_runs(&mut db, "3, '{3}'", 9), 3, "{scans}");
+        other.run("begin; reindex index e3_id");
+        assert_eq!(generic_runs(&mut db, "3, '{4}'", 1), 0, "{scans}");
+        other.run("rollback");
+        db.run("reset enable_seqscan; reset enable_bitmapscan");
+    }
+    db.run("reset enable_indexscan");
+
     // It would open each partitioned partition, to prune that by the subquery.
     db.run(
         "create table top (like e) partition by list (v); alter table top attach partition e for values in (0);
@@ -114,6 +128,73 @@ fn it_gives_up_where_making_the_plan_would_wait_or_fail() {
         db.run(remedy);
         assert!(generic_runs(&mut db, "3", 30) > 0, "{hindrance}");
     }
+}
+
+#[test]
+fn making_the_plan_joins_no_queue_and_so_meets_no_deadlock() {
+    let (server, mut db) = start_events(&[]);
+    let mut other = server.session();
+    db.run("prepare q(int) as update e set v = 1 where day = $1 and id = $1 * 1000 + 1");
+    assert_eq!(generic_runs(&mut db, "3", 20), 14);
+    db.run("alter table e7 set (fillfactor = 90)");
+    db.run("begin; select from e7");
+    other.run("begin; lock e7 in share mode");
+    std::thread::scope(|scope| {
+        let pid = other.pid;
+        // It waits for this session, whose generic plan would wait for it.
+        scope.spawn(|| other.run("lock e7; rollback"));
+        within(60, || server.session().sees_waiting(pid));
+        let answer = db.ask(&"execute q(3);".repeat(20));
+        db.run("rollback");
+        assert_eq!(answer, "");
+    });
+    assert!(generic_runs(&mut db, "3", 30) > 0);
+
+    // After it has given up, the session waits for locks again.
+    other.run("begin; lock e3");
+    let answer = db.ask("set lock_timeout = '50ms'; execute q(3)");
+    assert_eq!(answer, "55P03: canceling statement due to lock timeout");
+}
+
+#[test]
+fn a_limit_that_is_a_parameter_counts_by_its_value() {
+    let (server, mut db) = start_events(&[]);
+    db.run("insert into e select g % 20, -g, 0 from generate_series(1, 60000) g; analyze e");
+    let last = "select id from e order by id desc";
+    for (query, small, large) in [
+        (format!("{last} limit $1 offset $2"), "2, 1", ["50000, 1", "2, 50000", "null, 1"]),
+        (format!("{last} limit 2 offset $1 * $2"), "1, 1", ["500, 100", "300, 200", "100, 600"]),
+    ] {
+        for large in large {
+            db.run(&format!("deallocate all; prepare q(int, int) as {query}"));
+            assert_eq!(generic_runs(&mut db, small, 9), 3, "{query}");
+            db.expect(&format!("execute q({small})"), "19299\n19298");
+            assert_eq!(generic_runs(&mut db, large, 1), 0, "{query}: {large}");
+        }
+    }
+    db.run(&format!("deallocate all; prepare q(int, int) as {last} limit 2 offset $1 * $2"));
+    generic_runs(&mut db, "1, 1", 9);
+    assert!(db.ask("execute q(-1, 1)").starts_with("2201X"));
+    db.expect("execute q(2000000, 2000000)", "22003: integer out of range");
+    server.session().run("alter table e7 set (fillfactor = 90)");
+    assert_eq!(generic_runs(&mut db, "1, 1", 9), 8);
+
+    // With partitions to prune too.
+    db.run("deallocate all; prepare q(int, int) as select id from e where day < $1 order by id desc limit $2");
+    assert_eq!(generic_runs(&mut db, "9, 1", 9), 3);
+    db.expect("execute q(5, 1)", "4300");
+    assert_eq!(locked(&mut db, "execute q(2, 1)"), ["e0", "e1"]);
+
+    // Only a custom plan is pruned by such an array.
+    db.run("deallocate all; prepare q(int[], int) as select id from e where day = any ($1) order by id desc limit $2");
+    generic_runs(&mut db, "'{3}', 1", 1);
+    let all = format!("array{:?}, 1", (0..20).collect::<Vec<_>>());
+    assert_eq!(generic_runs(&mut db, &all, 9), 0);
+    assert_eq!(locked(&mut db, "execute q('{3}', 1)"), ["e3"]);
+
+    db.run("create table flat as table e; create index on flat (id); analyze flat; deallocate all");
+    db.run("prepare q(int) as select id from flat order by id limit $1");
+    assert_eq!(generic_runs(&mut db, "1", 9), 0);
 }
 
 #[test]

@@ -71,7 +71,12 @@ const CONDITIONS: [&str; 17] = [
     "$condition or $condition",
     "$condition or k is null or d is null",
 ];
-const STATEMENTS: [&str; 12] = [
+const STATEMENTS: [&str; 17] = [
+    "select id, n from (values ($number), ($number), (3)) v (n) join t on k = n and $condition",
+    "select id, n from generate_series(0, 4) n left join t on d = ($time)::date - n and k in (n, $number)",
+    "select n, (select id from t where k = n and d > ($time)::date order by at, id limit 1) from generate_series(5, 9) n",
+    "update t set v = n from (values (1), (20)) u (n) where k = $number + n and $condition returning id, v",
+    "select id, at from t where $condition or v = 0 order by at desc, id limit abs($1) offset $number / 4",
     "update t set serial = 400 - serial where $condition returning id, serial",
     "select id, serial from t where $condition order by serial, id limit 9",
     "select t.id, u.id from t join t u using (serial) where t.id in (select id from t where $condition)",
@@ -216,7 +221,7 @@ fn play(wire: &mut Wire, mut random: Rng, now: u64) -> Vec<String> {
             _ => wire.ask(&format!("{function} pair language sql as $$ {sql} $$")),
         },
     ];
-    for _ in 0..if protocol == 0 { 2 } else { random.u8(1..9) } {
+    for _ in 0..if protocol == 0 { 2 } else { random.u8(1..11) } {
         change(wire, random);
         answers.push(wire.sync());
         let values = values(random, now);
