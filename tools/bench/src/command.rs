@@ -89,7 +89,7 @@ pub fn command(cache: &Cache, recipe: &Recipe, options: &Options) -> Result<()> 
         scripts => vec![Workload::read(options.setup.as_deref(), scripts, &options.define)?],
     };
     let out = report::output_dir(options.out.as_deref())?;
-    let mut contenders = contenders(cache, recipe, options, &workloads)?;
+    let mut contenders = contenders(cache, recipe, options)?;
     let plan = Plan {
         seconds: options.seconds.unwrap_or(if options.full { 10 } else { 1 }),
         rounds: options.rounds.unwrap_or(6),
@@ -122,12 +122,7 @@ pub fn run(
     Ok(results)
 }
 
-fn contenders(
-    cache: &Cache,
-    recipe: &Recipe,
-    options: &Options,
-    workloads: &[Workload],
-) -> Result<Vec<Contender>> {
+fn contenders(cache: &Cache, recipe: &Recipe, options: &Options) -> Result<Vec<Contender>> {
     let builder = Builder::new(cache, recipe)?;
     let mut all = Contender::standing(&builder.stock()?, &builder.patched()?)?;
     if options.pruning {
@@ -138,7 +133,7 @@ fn contenders(
         ]);
     } else {
         all.push(Contender::pruning(&builder.patched()?)?);
-        if workloads.iter().all(|it| it.plain_setup().is_some()) {
+        if options.suite {
             all.push(Contender::new(PLAIN, &builder.stock()?)?);
         }
     }

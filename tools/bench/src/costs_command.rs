@@ -10,7 +10,8 @@ use testbed::packages;
 use testbed::series::Selection;
 
 use crate::costs::{
-    elsewhere, joins, keeping, lookups, memory, peaks, plain, pruning, ranges, scans, workloads,
+    elsewhere, joins, keeping, lookups, memory, peaks, plain, pruning, ranges, scans, settled,
+    workloads,
 };
 use crate::report;
 use crate::results::Results;
@@ -49,6 +50,8 @@ enum Part {
     Plain,
     /// Instructions of a join on the partition key, from one outer row to the whole table
     Joins,
+    /// Instructions of prepared statements whose generic plan an analyze keeps invalidating
+    Settled,
     /// Instructions of writers, and of lookups that key ranges cannot skip
     Ranges,
 }
@@ -76,6 +79,7 @@ pub fn costs_command(cache: &Cache, recipe: &Recipe, options: &CostsOptions) -> 
             Part::Pruning => costs.pruning = pruning::measure(&patched)?,
             Part::Plain => [costs.plain, costs.in_vain] = plain::measure(&patched)?,
             Part::Joins => costs.joins = joins::measure(&stock, &patched)?,
+            Part::Settled => costs.settled = settled::measure(&stock, &patched)?,
             Part::Ranges => {
                 let selection = Selection { first: None, without: vec!["key_ranges".into()] };
                 let without = Builder::new(cache, recipe)?.with_patches(&selection)?;

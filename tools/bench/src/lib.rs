@@ -6,6 +6,7 @@ mod command;
 mod contender;
 pub mod costs;
 mod costs_command;
+mod flatten;
 mod measure;
 mod meter;
 mod mode;

@@ -6,7 +6,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use anyhow::{Context, Result, ensure};
 
-use crate::contender::{PATCHED, PRUNING, STOCK, TUNED};
+use crate::contender::{PATCHED, PLAIN, PRUNING, STOCK, TUNED};
 use crate::measure::IDLE_SECONDS;
 use crate::mode::Mode;
 use crate::plot;
@@ -160,15 +160,24 @@ fn pruning(cells: &[Cell]) -> Option<String> {
         let all = [cell.runs_of(TUNED)?, cell.runs_of(PATCHED)?, cell.runs_of(PRUNING)?];
         let [tuned, off] =
             [all[0], all[1]].map(|it| ratio(Ratio::of([(&all[2].tps[..], &it.tps[..])])));
+        let plain = cell.runs_of(PLAIN).and_then(|it| Ratio::of([(&it.tps[..], &all[0].tps[..])]));
         Some([
             cell.label(),
             all.map(|runs| format!("{:.0}", median(&runs.tps))).join(" / "),
-            tuned,
             off,
+            tuned,
+            ratio(plain),
         ])
     };
     let rows: Vec<_> = cells.iter().map(row).collect::<Option<_>>()?;
-    Some(table(["cell", "tps: tuned / off / on", "on, over tuned stock", "on, over off"], rows))
+    let header = [
+        "cell",
+        "tps: tuned / off / on",
+        "on, over off",
+        "on, over tuned stock",
+        "a plain table, over the same",
+    ];
+    Some(table(header, rows))
 }
 
 fn servers(results: &Results) -> String {

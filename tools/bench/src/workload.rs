@@ -8,6 +8,7 @@ use testbed::process::Run;
 use testbed::project_dir;
 
 use crate::contender::{Contender, PLAIN};
+use crate::flatten::flatten;
 use crate::mode::Mode;
 use crate::text::read_text;
 use crate::{setup, today};
@@ -19,9 +20,10 @@ pub const REFERENCE_QUERY: &str = "select count(*) from pgbench_accounts where b
 pub const WARM_UP: u32 = 8;
 
 /// The standing suite: directories of `benches/workloads`, and how each is run.
-const SUITE: [(&str, &[Mode]); 23] = [
+const SUITE: [(&str, &[Mode]); 24] = [
     ("by-id", &Mode::ALL),
     ("latest", &Mode::ALL),
+    ("page", &[Mode::Prepared]),
     ("every-partition", &Mode::ALL),
     ("twenty-indexes", &[Mode::Simple]),
     ("stable-bound", &[Mode::Simple]),
@@ -135,12 +137,6 @@ impl Workload {
         }
     }
 
-    /// What puts the same rows into a plain table, if it is one of the suite that has such a file.
-    pub(crate) fn plain_setup(&self) -> Option<PathBuf> {
-        let file = project_dir().join("benches/workloads").join(self.name()?).join("plain.sql");
-        file.exists().then_some(file)
-    }
-
     /// How many partitions it has, if that can be chosen.
     pub(crate) fn partitions(&self) -> Option<u32> {
         match *self {
@@ -221,16 +217,15 @@ pub fn load_everywhere(workload: &Workload, contenders: &mut [Contender]) -> Res
     // A server is stopped when the thread that started it ends, so this cannot use threads.
     for Contender { name, cluster, .. } in contenders {
         let loaded = cluster.start_afresh().and_then(|()| match workload {
-            Workload::Reference { partitions } => load_reference(cluster, *partitions),
-            Workload::Today { partitions } => today::load(cluster, *partitions, name != PLAIN),
-            Workload::Custom(custom) => {
-                let plain = workload.plain_setup().filter(|_| name == PLAIN);
-                plain
-                    .iter()
-                    .chain(&custom.setup)
-                    .take(1)
-                    .try_for_each(|file| setup::run(file, cluster))
+            Workload::Reference { partitions } => {
+                load_accounts(cluster, *partitions, name != PLAIN)
             }
+            Workload::Today { partitions } => today::load(cluster, *partitions, name != PLAIN),
+            Workload::Custom(Custom { setup: None, .. }) => Ok(()),
+            Workload::Custom(Custom { setup: Some(file), name: Some(_), .. }) if name == PLAIN => {
+                setup::run(&cluster.write("plain.sql", flatten(file)?)?, cluster)
+            }
+            Workload::Custom(Custom { setup: Some(file), .. }) => setup::run(file, cluster),
         });
         loaded.with_context(|| format!("on {name}"))?;
     }
@@ -248,8 +243,14 @@ fn read_script(path: &Path) -> Result<(String, u32)> {
 
 /// Loads the reference workload into a running server, replacing any tables that it had.
 pub fn load_reference(cluster: &Cluster, partitions: u32) -> Result<()> {
+    load_accounts(cluster, partitions, true)
+}
+
+/// The same, or its rows in a plain table.
+fn load_accounts(cluster: &Cluster, partitions: u32, is_partitioned: bool) -> Result<()> {
     // With fewer than 1,000 rows in a partition, the planner would not use the index.
     let scale = partitions.div_ceil(100);
+    let partitions = if is_partitioned { partitions } else { 0 };
     let mut pgbench = cluster.client("pgbench");
     pgbench
         .args([
@@ -275,7 +276,7 @@ pub fn load_reference(cluster: &Cluster, partitions: u32) -> Result<()> {
     let plan = session.query(&format!("explain {REFERENCE_QUERY}"), &[])?;
     let scans = plan.iter().filter(|line| line.get::<_, &str>(0).contains("_bid_idx")).count();
     ensure!(
-        scans == partitions as usize,
+        scans == partitions.max(1) as usize,
         "the plan uses the index on {scans} of {partitions} partitions, so it would show nothing"
     );
     Ok(())

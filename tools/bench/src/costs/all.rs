@@ -3,7 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::{
-    elsewhere, joins, keeping, lookups, memory, peaks, plain, pruning, ranges, scans, workloads,
+    elsewhere, joins, keeping, lookups, memory, peaks, plain, pruning, ranges, scans, settled,
+    workloads,
 };
 
 /// The part of the results that is not throughput. What was not measured is empty.
@@ -21,6 +22,7 @@ pub(crate) struct Costs {
     pub plain: Vec<plain::Row>,
     pub in_vain: Vec<plain::Row>,
     pub joins: Vec<joins::Row>,
+    pub settled: Vec<settled::Row>,
     pub ranges: Vec<ranges::Case>,
 }
 
@@ -41,6 +43,7 @@ impl Costs {
             ("Beside a plain table", section(&self.plain, plain::table)),
             ("Pruning in vain", section(&self.in_vain, plain::table_in_vain)),
             ("Joins", section(&self.joins, joins::table)),
+            ("Prepared statements", section(&self.settled, settled::table)),
             ("Key ranges", section(&self.ranges, ranges::table)),
         ];
         all.into_iter().filter_map(|(title, table)| Some((title, table?)))

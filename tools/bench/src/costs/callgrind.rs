@@ -25,9 +25,9 @@ pub fn take(cluster: &Cluster) -> Result<u64> {
     take_matching(cluster, "callgrind.*")
 }
 
-/// The same for what backends ran between their first mark and their second.
+/// The same for what backends ran between their first mark and their second, their third and their fourth, and so on.
 pub fn take_between_marks(cluster: &Cluster) -> Result<u64> {
-    take_matching(cluster, "callgrind.*.2")
+    take_matching(cluster, "callgrind.*.*[02468]")
 }
 
 fn take_matching(cluster: &Cluster, pattern: &str) -> Result<u64> {

@@ -12,4 +12,5 @@ pub(crate) mod plain;
 pub(crate) mod pruning;
 pub(crate) mod ranges;
 pub(crate) mod scans;
+pub(crate) mod settled;
 pub(crate) mod workloads;

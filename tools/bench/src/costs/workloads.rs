@@ -8,7 +8,7 @@ use testbed::cluster::Cluster;
 use testbed::process::Run;
 
 use super::callgrind::{self, MARK};
-use crate::contender::{Contender, PATCHED, STOCK};
+use crate::contender::{Contender, PATCHED, PLAIN, STOCK};
 use crate::meter::Meter;
 use crate::mode::Mode;
 use crate::workload::{self, Workload};
@@ -23,6 +23,8 @@ pub struct Cell {
     /// The same with `prune_early` on.
     #[serde(default)]
     pruning: u64,
+    /// Stock with the same rows in a plain table.
+    plain: Option<u64>,
 }
 
 pub fn table(rows: &[Cell]) -> String {
@@ -31,7 +33,8 @@ pub fn table(rows: &[Cell]) -> String {
             [row.stock, row.patched, row.pruning].map(|it| (it / 1000).to_string());
         let changes = [(row.stock, row.patched), (row.patched, row.pruning)];
         let [ours, on] = changes.map(|(before, after)| callgrind::change(before, after, 1));
-        [row.cell.clone(), stock, patched, ours, pruning, on]
+        let plain = row.plain.map(|it| (it / 1000).to_string()).unwrap_or_default();
+        [row.cell.clone(), stock, patched, ours, pruning, on, plain]
     });
     crate::table::table(
         [
@@ -41,6 +44,7 @@ pub fn table(rows: &[Cell]) -> String {
             "change",
             "prune_early",
             "further change",
+            PLAIN,
         ],
         rows,
     )
@@ -55,14 +59,21 @@ pub fn measure(stock: &Path, patched: &Path) -> Result<Vec<Cell>> {
             Contender::new(STOCK, stock)?,
             Contender::new(PATCHED, patched)?,
             Contender::pruning(patched)?,
+            Contender::new(PLAIN, stock)?,
         ];
         load(&workload, &mut contenders)?;
         for &mode in workload.modes() {
-            let [stock, patched, pruning] = contenders.each_ref().map(|it| {
+            let [stock, patched, pruning, plain] = contenders.each_ref().map(|it| {
                 count(&it.cluster, mode, RUNS, |ending| workload.arguments(&it.cluster, ending))
             });
             let cell = format!("{}, {}", workload.name().unwrap_or("reference"), mode.name());
-            rows.push(Cell { cell, stock: stock?, patched: patched?, pruning: pruning? });
+            rows.push(Cell {
+                cell,
+                stock: stock?,
+                patched: patched?,
+                pruning: pruning?,
+                plain: Some(plain?),
+            });
         }
     }
     Ok(rows)
@@ -107,9 +118,14 @@ fn count(
          \\elif :done = {0} or :done = {0} + {runs}\n{MARK};\n\\endif\n",
         workload::WARM_UP
     );
-    let mut pgbench = Meter { cluster, tools: &cluster.prefix }.command();
-    pgbench.args(scripts(&ending)?).args(["--protocol", mode.name()]);
-    pgbench.args(["--define=done=0", "--random-seed=1", "--transactions"]);
-    pgbench.arg((workload::WARM_UP + runs).to_string()).read()?;
+    run(cluster, mode, workload::WARM_UP + runs, &scripts(&ending)?)?;
     Ok(callgrind::take_between_marks(cluster)? / u64::from(runs))
+}
+
+/// Runs so many transactions in one backend. The scripts' variable `done` starts at 0.
+pub fn run(cluster: &Cluster, mode: Mode, transactions: u32, scripts: &[String]) -> Result<()> {
+    let mut pgbench = Meter { cluster, tools: &cluster.prefix }.command();
+    pgbench.args(scripts).args(["--protocol", mode.name()]);
+    pgbench.args(["--define=done=0", "--random-seed=1", "--transactions"]);
+    pgbench.arg(transactions.to_string()).read().map(drop)
 }
