@@ -14,8 +14,8 @@ use super::server::{Census, Expression, Parameters, Plan, Source, Statement, Val
 
 /// The cost of what survives is a rough figure, and the server charges too little for planning.
 const SLACK: f64 = 1.1;
-/// The wait for another generic plan doubles so many times at most.
-const MOST_SETBACKS: u32 = 6;
+/// The wait for another generic plan grows fourfold so many times at most.
+const MOST_SETBACKS: u32 = 3;
 
 /// What a prepared statement on partitions remembers of its plans.
 #[derive(Default)]
@@ -103,7 +103,7 @@ pub fn wants_generic(source: Source) -> bool {
     }
     let setbacks = if account.saved.get() >= price { 0 } else { account.setbacks.get() };
     account.paid.set(account.paid.get().saturating_add(1));
-    let is_due = account.paid.get() >> setbacks > price;
+    let is_due = account.paid.get() >> (2 * setbacks) > price;
     if is_due {
         account.setbacks.set(MOST_SETBACKS.min(setbacks + 1));
         account.paid.set(0);

@@ -43,12 +43,12 @@ pub struct Needs {
 /// # Invariants
 ///
 /// `subplans` is a list with a set for each of the statement's `PartitionPruneInfo`s. The relations that those
-/// subplans open are in `locked` or in `leaves`.
+/// subplans open are in `positions`.
 pub struct Survivors<'a> {
     layout: &'a Layout<'a>,
     locks: Locks,
     locked: Set,
-    leaves: Set,
+    positions: Set,
     subplans: *mut sys::List,
 }
 
@@ -67,13 +67,17 @@ impl<'a> Layout<'a> {
         may_wait: bool,
         mut narrow: impl FnMut(&Partitioned<'a>, Conditions<'a>, &mut Set) -> Result<(), Refusal<'a>>,
     ) -> Result<Survivors<'a>, Stop<'a>> {
-        let (locks, locked, leaves) = (Locks::new(may_wait), Set::new(), Set::new());
-        let mut survivors = Survivors { layout: self, locks, locked, leaves, subplans: null_mut() };
+        let (locks, locked, positions) = (Locks::new(may_wait), Set::new(), Set::new());
+        let mut survivors =
+            Survivors { layout: self, locks, locked, positions, subplans: null_mut() };
         self.fixed.members().for_each(|position| survivors.lock_one(position));
         match appends(self.statement)
             .try_for_each(|append| survivors.prune_append(append, &mut narrow))
         {
-            Ok(()) => Ok(survivors),
+            Ok(()) => {
+                survivors.positions.add(&survivors.locked);
+                Ok(survivors)
+            }
             Err(stop) => {
                 survivors.unlock();
                 Err(stop)
@@ -141,7 +145,7 @@ impl<'a> Survivors<'a> {
                 self.prune_table(tree, index, subplans, narrow)?;
             }
             if to_leaf[partition] != 0 {
-                self.leaves.insert(to_leaf[partition] as usize);
+                self.positions.insert(to_leaf[partition] as usize);
             }
         }
         Ok(())
@@ -184,19 +188,13 @@ impl<'a> Survivors<'a> {
         }
     }
 
-    fn positions(&self) -> Set {
-        let mut all = self.locked.copy();
-        all.add(&self.leaves);
-        all
-    }
-
     /// Their part in the cost of the plan's scans, if those have any.
     pub fn share(&self) -> Option<f64> {
-        self.layout.share(&self.positions())
+        self.layout.share(&self.positions)
     }
 
     pub fn census(&self) -> Census {
-        self.layout.statement.census_of(self.positions().members())
+        self.layout.statement.census_of(self.positions.members())
     }
 
     /// The first table of each ModifyTable that has none left, which it opens all the same.
@@ -212,7 +210,7 @@ impl<'a> Survivors<'a> {
                 let is_target = |position| {
                     targets.binary_search_by_key(&position, |it| it.int_value as usize).is_ok()
                 };
-                if !self.leaves.members().chain(self.locked.members()).any(is_target) {
+                if !self.positions.members().any(is_target) {
                     firsts.insert(targets[0].int_value as usize);
                 }
             }
@@ -227,7 +225,7 @@ impl<'a> Survivors<'a> {
 
     /// Locks them, and gives the statement that runs just them, if the plan is still valid.
     pub fn lock(mut self, notes: Notes<'a>, needs: Needs) -> Result<Statement<'a>, Stop<'a>> {
-        let (it, unpruned) = (self.layout.statement.get(), self.positions());
+        let (it, unpruned) = (self.layout.statement.get(), self.positions.copy());
         // Its workers would neither know what is pruned nor agree with the leader.
         assert!(!(needs.workers && it.parallelModeNeeded));
         let targets = self.pruned_targets();

@@ -126,7 +126,7 @@ fn it_gives_up_where_making_the_plan_would_wait_or_fail() {
         db.expect("show lock_timeout; commit", "20s");
         other.run("rollback");
         db.run(remedy);
-        assert!(generic_runs(&mut db, "3", 30) > 0, "{hindrance}");
+        assert!(generic_runs(&mut db, "3", 60) > 0, "{hindrance}");
     }
 }
 
@@ -148,7 +148,7 @@ fn making_the_plan_joins_no_queue_and_so_meets_no_deadlock() {
         db.run("rollback");
         assert_eq!(answer, "");
     });
-    assert!(generic_runs(&mut db, "3", 30) > 0);
+    assert!(generic_runs(&mut db, "3", 60) > 0);
 
     // After it has given up, the session waits for locks again.
     other.run("begin; lock e3");
@@ -224,8 +224,8 @@ fn frequent_invalidations_make_ever_fewer_generic_plans() {
             generic_runs(&mut db, "3", 1)
         })
         .sum();
-    // After 12, 24, 48, 96 and 192 runs.
-    assert_eq!(made, 5);
+    // After 12, 48 and 192 runs.
+    assert_eq!(made, 3);
 }
 
 #[test]
