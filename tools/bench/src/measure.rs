@@ -215,7 +215,7 @@ fn idle_memory(contenders: &[Contender], workload: &Workload) -> Result<Vec<u64>
     let mut sleepers = Vec::new();
     for Contender { cluster, .. } in contenders {
         let mut pgbench = Meter { cluster, tools: &contenders[0].cluster.prefix }.command();
-        pgbench.arg("--transactions=1").args(workload.arguments(cluster, "\n;\n\\sleep 1000 s\n")?);
+        pgbench.arg("--transactions=1").args(workload.arguments(cluster, "\\sleep 1000 s\n")?);
         sleepers.push(Job::spawn(pgbench.stdout(Stdio::null()))?);
     }
     let idle_backend = format!(

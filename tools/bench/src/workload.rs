@@ -197,7 +197,7 @@ impl Workload {
         let mut arguments = Vec::new();
         for (index, (text, weight)) in self.scripts().into_iter().enumerate() {
             let name = format!("script{}.sql", index + 1);
-            cluster.write(&name, format!("{beginning}{text}{ending}"))?;
+            cluster.write(&name, format!("{beginning}{}", followed_by(text, ending)))?;
             arguments.push(format!("--file={name}@{weight}"));
         }
         if let Self::Custom(custom) = self {
@@ -205,6 +205,14 @@ impl Workload {
                 .extend(custom.variables.iter().map(|variable| format!("--define={variable}")));
         }
         Ok(arguments)
+    }
+}
+
+/// A script with more lines. Its last statement gets one semicolon, since pgbench would run a second as a query.
+pub(crate) fn followed_by(script: &str, ending: &str) -> String {
+    match ending {
+        "" => script.into(),
+        _ => format!("{}\n;\n{ending}", script.trim_end().trim_end_matches(';')),
     }
 }
 
@@ -280,4 +288,11 @@ fn load_accounts(cluster: &Cluster, partitions: u32, is_partitioned: bool) -> Re
         "the plan uses the index on {scans} of {partitions} partitions, so it would show nothing"
     );
     Ok(())
+}
+
+#[test]
+fn an_ending_adds_no_empty_query() {
+    for script in ["select 1", "select 1;", "select 1;\r\n"] {
+        assert_eq!(followed_by(script, "\\sleep 1"), "select 1\n;\n\\sleep 1");
+    }
 }

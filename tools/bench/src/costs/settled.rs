@@ -48,6 +48,15 @@ pub fn measure(stock: &Path, patched: &Path) -> Result<Vec<Row>> {
         let workload = Workload::suite(&[name.into()])?.remove(0);
         let mut contenders = [Contender::new(STOCK, stock)?, Contender::pruning(patched)?];
         workloads::load(&workload, &mut contenders)?;
+        // This reads the pages that are needed, which would add the same to both sides of the first ratio.
+        for Contender { cluster, .. } in &contenders {
+            workloads::run(
+                cluster,
+                Mode::Prepared,
+                WARM_UP + RUNS,
+                &workload.arguments(cluster, "")?,
+            )?;
+        }
         let [stock, pruning] = contenders.each_ref().map(|it| {
             GAPS.iter()
                 .map(|&gap| count(&it.cluster, &workload, partition, gap))
@@ -62,7 +71,7 @@ pub fn measure(stock: &Path, patched: &Path) -> Result<Vec<Row>> {
 fn count(cluster: &Cluster, workload: &Workload, partition: &str, gap: u32) -> Result<u64> {
     // An analyze invalidates plans only if it changes the table's row in pg_class.
     let ending = format!(
-        "\n;\n\\set done :done + 1\n\\if :done >= {WARM_UP} and (:done - {WARM_UP}) % {gap} = 0\n\
+        "\\set done :done + 1\n\\if :done >= {WARM_UP} and (:done - {WARM_UP}) % {gap} = 0\n\
          \\if :done > {WARM_UP}\n{MARK};\n\\endif\n\
          select pg_clear_relation_stats('public', '{partition}');\nanalyze {partition};\n{MARK};\n\\endif\n"
     );

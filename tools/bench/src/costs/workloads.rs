@@ -100,7 +100,7 @@ pub fn count_one(cluster: &Cluster, mode: Mode, sql: &str) -> Result<u64> {
 /// The same as the mean of so many runs.
 pub fn count_runs(cluster: &Cluster, mode: Mode, sql: &str, runs: u32) -> Result<u64> {
     count(cluster, mode, runs, |ending| {
-        cluster.write("script.sql", format!("{sql}{ending}"))?;
+        cluster.write("script.sql", workload::followed_by(sql, ending))?;
         Ok(vec!["--file=script.sql".into()])
     })
 }
@@ -114,7 +114,7 @@ fn count(
 ) -> Result<u64> {
     // A backend sends its statistics at most once a second, so having it do so now keeps that out of a short count.
     let ending = format!(
-        "\n;\n\\set done :done + 1\n\\if :done = {0} - 1\nselect pg_stat_force_next_flush();\n\
+        "\\set done :done + 1\n\\if :done = {0} - 1\nselect pg_stat_force_next_flush();\n\
          \\elif :done = {0} or :done = {0} + {runs}\n{MARK};\n\\endif\n",
         workload::WARM_UP
     );
