@@ -64,7 +64,10 @@ pub fn measure(stock: &Path, patched: &Path) -> Result<Vec<Cell>> {
         load(&workload, &mut contenders)?;
         for &mode in workload.modes() {
             let [stock, patched, pruning, plain] = contenders.each_ref().map(|it| {
-                count(&it.cluster, mode, RUNS, |ending| workload.arguments(&it.cluster, ending))
+                let scripts = |ending: &str| workload.arguments(&it.cluster, ending);
+                // A first backend reads the pages and measures the key ranges, which a server does only once.
+                run(&it.cluster, mode, workload::WARM_UP + RUNS, &scripts("")?)?;
+                count(&it.cluster, mode, RUNS, scripts)
             });
             let cell = format!("{}, {}", workload.name().unwrap_or("reference"), mode.name());
             rows.push(Cell {
