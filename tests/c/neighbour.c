@@ -18,6 +18,7 @@
 #include "postmaster/bgworker.h"
 #include "storage/latch.h"
 #include "storage/lwlock.h"
+#include "tcop/tcopprot.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/memutils.h"
@@ -206,6 +207,8 @@ PGDLLEXPORT void worker_main(Datum argument);
 void
 worker_main(Datum argument)
 {
+	/* The default handler exits at once, even from within malloc */
+	pqsignal(SIGTERM, die);
 	BackgroundWorkerUnblockSignals();
 	BackgroundWorkerInitializeConnection("postgres", NULL, 0);
 	StartTransactionCommand();
