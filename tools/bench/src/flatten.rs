@@ -24,15 +24,25 @@ pub fn flatten(setup: &Path) -> Result<String> {
 }
 
 #[test]
-fn every_workload_keeps_its_rows_and_loses_its_partitions() {
+fn only_the_partitions_go() {
+    let dir = tempfile::tempdir().unwrap();
+    let included = "create table t (k int) partition by list (k);\n\
+                    select format('create table t_%s partition of t for values in (%1$s)', k)\n\
+                    from generate_series(0, 9) k \\gexec\n\
+                    insert into t values (1);\n";
+    std::fs::write(dir.path().join("included.sql"), included).unwrap();
+    std::fs::write(dir.path().join("setup.sql"), "\\ir included.sql\nanalyze;\n").unwrap();
+    assert_eq!(
+        flatten(&dir.path().join("setup.sql")).unwrap(),
+        "create table t (k int);\ninsert into t values (1);\nanalyze;\n"
+    );
+}
+
+#[test]
+fn every_workload_keeps_its_tables_and_loses_its_partitions() {
     for name in crate::workload::Workload::suite_names() {
         let setup = testbed::project_dir().join("benches/workloads").join(name).join("setup.sql");
         let flat = flatten(&setup).unwrap();
-        assert!(flat.contains("create table") && flat.contains("insert into"), "{name}: {flat}");
-        assert!(
-            !flat.contains("partition ")
-                && !flat.contains("\n  from generate_series(0, 99) i \\gexec"),
-            "{name}: {flat}"
-        );
+        assert!(flat.contains("create table") && !flat.contains("partition "), "{name}: {flat}");
     }
 }
