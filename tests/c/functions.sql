@@ -35,7 +35,7 @@ create function limit_address_space(kb bigint) returns void as 'neighbour' langu
 create function start_worker(sql text) returns int as 'neighbour' language c;
 
 create function observe(plans bool, functions bool) returns text as 'observer' language c;
-create function stop_chance() returns void as 'observer' language c;
+create function penalty_by_position(internal, internal, internal) returns internal as 'observer' language c;
 create function count_any(text) returns bigint as 'observer' language c;
 create function pause_at(text, text) returns void as 'pause' language c;
 create function stall_commits() returns void as 'pause' language c;

@@ -6,14 +6,13 @@
 
 #include <sys/resource.h>
 
+#include "access/gist.h"
 #include "access/transam.h"
 #include "catalog/objectaccess.h"
-#include "common/pg_prng.h"
 #include "executor/executor.h"
 #include "executor/spi.h"
 #include "fmgr.h"
 #include "nodes/nodeFuncs.h"
-#include "storage/dsm_impl.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
@@ -85,18 +84,19 @@ observe(PG_FUNCTION_ARGS)
 }
 
 /*
- * Has this backend draw only zeros from now on.  ANALYZE, GiST and SP-GiST
- * choose at random, and a seed would not keep two servers alike: a contended
- * spinlock draws too, and so does a segment whose name another server has.
+ * A GiST penalty that never ties.  GiST breaks ties at random, and a seed would
+ * not keep two servers alike: a contended spinlock draws a number too, and with
+ * assertions so does each new entry of a catalog cache.
  */
-PG_FUNCTION_INFO_V1(stop_chance);
+PG_FUNCTION_INFO_V1(penalty_by_position);
 Datum
-stop_chance(PG_FUNCTION_ARGS)
+penalty_by_position(PG_FUNCTION_ARGS)
 {
-	if (min_dynamic_shared_memory == 0)
-		elog(ERROR, "set min_dynamic_shared_memory, since a segment's name must be random");
-	pg_global_prng_state = (pg_prng_state) {0};
-	PG_RETURN_VOID();
+	GISTENTRY  *subtree = (GISTENTRY *) PG_GETARG_POINTER(0);
+	float	   *penalty = (float *) PG_GETARG_POINTER(2);
+
+	*penalty = subtree->offset;
+	PG_RETURN_POINTER(penalty);
 }
 
 PG_FUNCTION_INFO_V1(set_next_oid);

@@ -119,16 +119,12 @@ fn compare(setting: &str, schemas: usize, statements: usize) -> String {
             it.set("max_parallel_workers_per_gather", "0");
             it.set("jit_optimize_above_cost", "-1");
             it.set("jit_inline_above_cost", "-1");
-            it.set("min_dynamic_shared_memory", "64MB");
             it.settings.push(setting.into());
         })
     });
     servers.iter().for_each(|it| it.session().run(&format!("{COMMON}; {QUERYING}; {UNLOCKED}")));
     let mut sessions = servers.each_ref().map(|server| [server.session(), server.session()]);
-    for [db, other] in &mut sessions {
-        db.run("select stop_chance()");
-        other.run(UNLOCKED);
-    }
+    sessions.iter_mut().for_each(|[_, other]| other.run(UNLOCKED));
     let (mut errors, mut seen, mut with_rows) = (BTreeSet::new(), String::new(), 0);
     for has_ranges in (0..schemas).map(|round| round % 2 == 1) {
         let schema = schema(random);
@@ -136,8 +132,6 @@ fn compare(setting: &str, schemas: usize, statements: usize) -> String {
             .iter_mut()
             .for_each(|[db, _]| db.run(&format!("set pg_amapi.key_ranges = {has_ranges}")));
         sessions.iter_mut().for_each(|[db, _]| schema.sql.iter().for_each(|sql| db.run(sql)));
-        // That one server draws a random number more, as it may at any time, must not show.
-        sessions[0][0].run("select from few tablesample system (50)");
         for _ in 0..statements {
             let case = generate::case(random, &schema);
             let [stock, patched] = sessions.each_mut().map(|both| observe(both, &case, has_ranges));

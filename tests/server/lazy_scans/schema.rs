@@ -3,6 +3,7 @@
 use fastrand::Rng;
 
 /// Once for a server. `plain` is subject to row security, and `limited` lacks some functions too.
+/// GiST leaves nothing to chance, so that two servers' indexes stay alike.
 pub const COMMON: &str = "
     create role plain; create role limited; create role powerful; grant powerful to plain;
     revoke execute on function int4mul, int8gt, upper(text), texteq from public;
@@ -14,7 +15,9 @@ pub const COMMON: &str = "
     create function halved(int) returns int immutable language plpgsql parallel safe as 'begin return $1 / 2; end';
     create function is_mine(int8) returns bool stable language sql parallel safe
         as 'select $1 in (select i from few where i <> 4)';
-    create extension btree_gist; create domain handle as name";
+    create extension btree_gist; create domain handle as name;
+    update pg_amproc set amproc = 'penalty_by_position'::regproc
+        where amprocnum = 5 and amprocfamily in (select oid from pg_opfamily where opfmethod = am('gist'))";
 
 /// Once for a server too: functions that run queries wherever the server can call one. Those queries have
 /// an Append of Appends and a MergeAppend of their own, and one raises an error that is caught. The planner
