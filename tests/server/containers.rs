@@ -153,14 +153,17 @@ fn assert_conventions(image: &str, dir: &Path) -> Container {
     server
 }
 
-const ACTIVE: &str = "select count(*) from pg_amapi_features where active";
+const ACTIVE: &str = "select feature from pg_amapi_features where active order by feature";
 
 #[test]
 #[ignore = "needs the images; the part `containers` runs it"]
 fn the_patched_servers_image() {
     let dir = tempfile::tempdir().unwrap();
     let server = assert_conventions("localhost/server", dir.path());
-    assert_eq!(server.ask(PASSWORD, ACTIVE), "6");
+    assert_eq!(
+        server.ask(PASSWORD, ACTIVE),
+        "fast_lookups\nfast_planning\nkeep_memory\nkey_ranges\nlazy_scans\nremember_sizes\nshare_routines"
+    );
     assert!(
         server
             .ask(PASSWORD, "select setting from pg_config where name = 'CFLAGS'")
@@ -183,6 +186,6 @@ fn the_patched_servers_image() {
 fn the_modules_image() {
     let dir = tempfile::tempdir().unwrap();
     let server = assert_conventions("localhost/module", dir.path());
-    assert_eq!(server.ask(PASSWORD, ACTIVE), "1");
+    assert_eq!(server.ask(PASSWORD, ACTIVE), "keep_memory");
     assert!(server.ask(PASSWORD, "select detail from pg_amapi_status").starts_with("all is well"));
 }
