@@ -1,8 +1,6 @@
-//! The images of `deploy` follow the official image's conventions. None of them gets a network.
+//! The images of `deploy` add a server or the module to their base, and leave the rest to that. None of them
+//! gets a network.
 
-use std::fs;
-use std::os::unix::fs::PermissionsExt;
-use std::path::Path;
 use std::process::Command;
 
 use testbed::cache::Cache;
@@ -10,25 +8,7 @@ use testbed::process::Run;
 
 use crate::harness::within;
 
-const PASSWORD: &str = "it's a $ecret";
-/// Each adds a row to `log`. None is executable, so the shell scripts run in the entrypoint's own shell.
-const SCRIPTS: [(&str, &str); 7] = [
-    (
-        "1.sql",
-        "create extension pg_amapi; create table log (step text); insert into log values ('sql')",
-    ),
-    ("2.sh", r#"psql -U "$POSTGRES_USER" -d "$POSTGRES_DB" -c "insert into log values ('sh')""#),
-    ("3.sh", r#""${psql[@]}" -c "insert into log values ('unset$NOT_SET')""#),
-    ("4.sh", "\"${psql[@]}\" <<END\ninsert into log values ('here');\nEND\n"),
-    (
-        "5.sh",
-        "docker_temp_server_stop; docker_temp_server_start; file_env STEP functions
-         docker_process_sql <<<\"insert into log values ('$STEP')\"",
-    ),
-    ("6.sql", "insert into log values ('xz')"),
-    ("7.sql", "insert into log values ('zstd')"),
-];
-const LOG: &str = "sql\nsh\nunset\nhere\nfunctions\nxz\nzstd";
+const ACTIVE: &str = "select feature from pg_amapi_features where active order by feature";
 
 fn podman() -> Command {
     testbed::podman::podman(&Cache::open().unwrap()).unwrap()
@@ -38,12 +18,19 @@ fn podman() -> Command {
 struct Container(String);
 
 impl Container {
-    fn start(image: &str, options: &[&str], command: &[&str]) -> Self {
+    /// Waits until its server answers.
+    fn start(image: &str) -> Self {
         let mut run = podman();
         run.args(["run", "--detach", "--network=none", "--pull=never"]);
         // podman's defaults are more than some hosts allow.
-        run.args(["--ulimit=nofile=1024", "--ulimit=nproc=1024"]);
-        Self(run.args(options).arg(image).args(command).read().unwrap())
+        run.args(["--ulimit=nofile=1024", "--ulimit=nproc=1024", image]);
+        let container = Self(run.read().unwrap());
+        within(120, || {
+            let is_running = container.call(&["inspect", "--format={{.State.Running}}"]);
+            assert_eq!(is_running, "true", "{}", container.log());
+            container.ask("select 1") == "1"
+        });
+        container
     }
 
     fn call(&self, command: &[&str]) -> String {
@@ -55,32 +42,11 @@ impl Container {
         String::from_utf8([output.stdout, output.stderr].concat()).unwrap()
     }
 
-    /// The answer over TCP, or the error.
-    fn ask(&self, password: &str, sql: &str) -> String {
+    /// The answer, or the error.
+    fn ask(&self, sql: &str) -> String {
         let mut psql = podman();
-        psql.args(["exec", "--env", &format!("PGPASSWORD={password}"), &self.0]);
-        psql.args([
-            "psql",
-            "-XAt",
-            "--host=127.0.0.1",
-            "--username=ann",
-            "--dbname=a \"shop\"",
-            "-c",
-            sql,
-        ]);
+        psql.args(["exec", &self.0, "psql", "-XAtq", "--username=postgres", "-c", sql]);
         psql.read().unwrap_or_else(|error| error.to_string())
-    }
-
-    fn wait_until_ready(&self) {
-        within(120, || {
-            assert_eq!(
-                self.call(&["inspect", "--format={{.State.Running}}"]),
-                "true",
-                "{}",
-                self.log()
-            );
-            self.ask(PASSWORD, "select 1") == "1"
-        });
     }
 }
 
@@ -92,100 +58,46 @@ impl Drop for Container {
     }
 }
 
-fn mount(from: &Path, to: &str) -> String {
-    format!("--volume={}:{to}:ro", from.display())
+/// How a container of the image starts and stops, and where it keeps its cluster.
+fn conventions(image: &str) -> serde_json::Value {
+    let mut inspect = podman();
+    let config = inspect.args(["image", "inspect", "--format={{json .Config}}", image]).read();
+    let mut config: serde_json::Value = serde_json::from_str(&config.unwrap()).unwrap();
+    let variables = config["Env"].as_array_mut().unwrap();
+    variables.retain(|it| !it.as_str().unwrap().starts_with("PATH="));
+    variables.sort_by_key(ToString::to_string);
+    config
 }
-
-/// Returns the running container.
-fn assert_conventions(image: &str, dir: &Path) -> Container {
-    let refused = Container::start(image, &[], &[]);
-    assert_eq!(refused.call(&["wait"]), "1");
-    assert!(refused.log().contains("set POSTGRES_PASSWORD"), "{}", refused.log());
-
-    fs::set_permissions(dir, fs::Permissions::from_mode(0o755)).unwrap();
-    SCRIPTS.iter().for_each(|(name, text)| fs::write(dir.join(name), text).unwrap());
-    Command::new("xz").arg(dir.join("6.sql")).read().unwrap();
-    Command::new("zstd").arg("--rm").arg(dir.join("7.sql")).read().unwrap();
-    fs::write(dir.join("password"), PASSWORD).unwrap();
-    let options = [
-        "--env=POSTGRES_USER=ann",
-        "--env=POSTGRES_DB=a \"shop\"",
-        "--env=POSTGRES_PASSWORD_FILE=/docker-entrypoint-initdb.d/password",
-        "--env=POSTGRES_INITDB_ARGS=--auth-host=scram-sha-256 --encoding 'LATIN1' --no-locale",
-        "--env=PGDATA=/srv/my data",
-        &mount(dir, "/docker-entrypoint-initdb.d"),
-    ];
-    // As under Kubernetes' runAsUser. Unlike docker, podman would add the user to /etc/passwd.
-    let nameless = ["--user=12345:12345", "--passwd=false", "--env=PGDATA=/tmp/data"];
-    let server = Container::start(image, &[&options[..], &nameless].concat(), &[]);
-    server.wait_until_ready();
-    assert_eq!(server.ask(PASSWORD, "table log"), LOG);
-    let entry = podman().args(["exec", &server.0, "getent", "passwd", "12345"]).read();
-    assert!(entry.is_err(), "{entry:?}");
-
-    let server = Container::start(image, &options, &["-c", "work_mem=7MB"]);
-    server.wait_until_ready();
-    assert!(server.ask("wrong", "select 1").contains("password authentication failed"));
-    let settings = "show data_directory; show server_encoding; show work_mem";
-    assert_eq!(server.ask(PASSWORD, settings), "/srv/my data\nLATIN1\n7MB");
-
-    // A client that stays must not hold the stop up.
-    podman()
-        .args([
-            "exec",
-            "--detach",
-            &server.0,
-            "psql",
-            "-Uann",
-            "-dpostgres",
-            "-cselect pg_sleep(999)",
-        ])
-        .read()
-        .unwrap();
-    let sleepers = "select count(*) from pg_stat_activity where wait_event = 'PgSleep'";
-    within(60, || server.ask(PASSWORD, sleepers) == "1");
-    server.call(&["stop", "--time=60"]);
-    assert_eq!(server.call(&["inspect", "--format={{.State.ExitCode}}"]), "0");
-    server.call(&["start"]);
-    server.wait_until_ready();
-    assert!(!server.log().contains("automatic recovery"), "{}", server.log());
-    assert_eq!(server.ask(PASSWORD, "table log"), LOG);
-    server
-}
-
-const ACTIVE: &str = "select feature from pg_amapi_features where active order by feature";
 
 #[test]
 #[ignore = "needs the images; the part `containers` runs it"]
 fn the_patched_servers_image() {
-    let dir = tempfile::tempdir().unwrap();
-    let server = assert_conventions("localhost/server", dir.path());
+    assert_eq!(conventions("localhost/server"), conventions("localhost/stand-in-18"));
+    let server = Container::start("localhost/server");
     assert_eq!(
-        server.ask(PASSWORD, ACTIVE),
+        server.ask(&format!("create extension pg_amapi; {ACTIVE}")),
         "fast_lookups\nfast_planning\nkeep_memory\nkey_ranges\nlazy_scans\nremember_sizes\nshare_routines"
     );
-    assert!(
-        server
-            .ask(PASSWORD, "select setting from pg_config where name = 'CFLAGS'")
-            .ends_with("-O0")
-    );
-    let sql = "set default_toast_compression = lz4; set wal_compression = zstd; create extension pgcrypto;
-               select xpath('/a/text()', '<a>b</a>'), length(digest('', 'sha256')), current_setting('listen_addresses')";
-    assert!(server.ask(PASSWORD, sql).ends_with("{b}|32|*"));
+    assert!(server.ask("select setting from pg_config where name = 'CFLAGS'").ends_with("-O0"));
+    let sql = "set default_toast_compression = lz4; set wal_compression = zstd;
+               select xpath('/a/text()', '<a>b</a>'), current_setting('listen_addresses'), 'io_uring' = any (enumvals)
+               from pg_settings where name = 'io_method'";
+    assert_eq!(server.ask(sql), "{b}|*|t");
 
-    // A cluster in the place that older images used must not be passed over for an empty one.
-    fs::write(dir.path().join("PG_VERSION"), "17\n").unwrap();
-    let options = ["--env=POSTGRES_PASSWORD=x", &mount(dir.path(), "/var/lib/postgresql/data")];
-    let refused = Container::start("localhost/server", &options, &[]);
-    assert_eq!(refused.call(&["wait"]), "1");
-    assert!(refused.log().contains("/var/lib/postgresql/data has a cluster"), "{}", refused.log());
+    // A cluster may have any extension that Debian's server comes with.
+    let theirs =
+        Container::start("localhost/stand-in").ask("select name from pg_available_extensions");
+    assert!(theirs.contains("uuid-ossp"), "{theirs}");
+    for name in theirs.lines() {
+        assert_eq!(server.ask(&format!("create extension if not exists \"{name}\" cascade")), "");
+    }
 }
 
 #[test]
 #[ignore = "needs the images; the part `containers` runs it"]
 fn the_modules_image() {
-    let dir = tempfile::tempdir().unwrap();
-    let server = assert_conventions("localhost/module", dir.path());
-    assert_eq!(server.ask(PASSWORD, ACTIVE), "keep_memory");
-    assert!(server.ask(PASSWORD, "select detail from pg_amapi_status").starts_with("all is well"));
+    assert_eq!(conventions("localhost/module"), conventions("localhost/stand-in"));
+    let server = Container::start("localhost/module");
+    assert_eq!(server.ask(&format!("create extension pg_amapi; {ACTIVE}")), "keep_memory");
+    assert!(server.ask("select detail from pg_amapi_status").starts_with("all is well"));
 }

@@ -31,7 +31,6 @@ pub fn command(cache: &Cache) -> Result<()> {
         "crates/module/package",
         "crates/module/package-rpm",
         "deploy/build-server",
-        "deploy/entrypoint",
     ];
     Command::new("shellcheck").current_dir(project_dir()).args(scripts).show()?;
     docs::check()?;

@@ -14,26 +14,25 @@ use super::Suite;
 use super::filters::RunTests;
 use crate::dist;
 
-/// What `Containerfile.module` uses of the official image, which needs a registry: Debian's layout, a
-/// directory for the socket that any user may write to, and `PG_MAJOR`.
+/// What the images use of the official one, which needs a registry: Debian's layout, `PG_MAJOR`, and an
+/// entrypoint that finds the server's programs on the `PATH`. This one only makes a cluster and starts it.
 const STAND_IN: &str = r#"FROM localhost/base
-RUN apt-get update && mkdir /etc/postgresql-common /docker-entrypoint-initdb.d && \
+RUN apt-get update && mkdir /etc/postgresql-common && \
     echo 'create_main_cluster = false' >/etc/postgresql-common/createcluster.conf && \
-    apt-get install -y --no-install-recommends libnss-wrapper postgresql-17 xz-utils zstd && \
+    apt-get install -y --no-install-recommends postgresql-17 && \
     install -d -o postgres -g postgres -m 3777 /var/run/postgresql
-COPY deploy/entrypoint /usr/local/bin/
-ENV PG_MAJOR=17 PGDATA=/var/lib/postgresql/data PATH=/usr/lib/postgresql/17/bin:$PATH
+ENV PG_MAJOR=17 PGDATA=/var/lib/postgresql/stand-in PATH=$PATH:/usr/lib/postgresql/17/bin
+VOLUME /var/lib/postgresql
 STOPSIGNAL SIGINT
-ENTRYPOINT ["entrypoint"]
+ENTRYPOINT ["sh", "-c", "chroot --userspec=postgres / initdb && exec chroot --userspec=postgres / \"$@\"", "sh"]
 CMD ["postgres"]
 "#;
+/// Debian 13 has no PostgreSQL 18, but the patched server's image uses nothing of its base's server.
+const STAND_IN_18: &str = "FROM localhost/stand-in\nENV PG_MAJOR=18\n";
 
 impl Suite<'_> {
     pub fn containers(&self, builder: impl FnOnce() -> Result<Builder>) -> Result<()> {
-        packages::require(
-            self.cache,
-            &["buildah", "debootstrap", "podman", "runc", "xz-utils", "zstd"],
-        )?;
+        packages::require(self.cache, &["buildah", "debootstrap", "podman", "runc"])?;
         let log = self.cache.log("containers")?;
         let scratch = tempfile::tempdir()?;
         if podman(self.cache)?.args(["image", "exists", "localhost/base"]).read().is_err() {
@@ -60,10 +59,12 @@ impl Suite<'_> {
         let source = Source::get(self.cache, None)?;
         fs::copy(source.path(), context.join("postgresql-18.x.tar.bz2"))?;
         fs::write(context.join("stand-in"), STAND_IN)?;
+        fs::write(context.join("stand-in-18"), STAND_IN_18)?;
         for (image, file, base) in [
             ("stand-in", "stand-in", "base"),
             ("module", "deploy/Containerfile.module", "stand-in"),
-            ("server", "deploy/Containerfile", "base"),
+            ("stand-in-18", "stand-in-18", "stand-in"),
+            ("server", "deploy/Containerfile", "stand-in-18"),
         ] {
             let mut build = podman(self.cache)?;
             build.args(["build", "--network=host", "--pull=never", "--format=docker"]);
