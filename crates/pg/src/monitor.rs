@@ -19,10 +19,13 @@ pub const PAGE_FAULTS: &CStr = c"page_faults";
 const PID: usize = 0;
 const FAULTS: usize = 1;
 const FIRST_COUNTER: usize = 2;
-/// Two rows come before the processes': what those that ended left, and the totals at the last reset.
+/// Three rows come before the processes': what those that ended left, the greatest sums that anyone has read,
+/// and the sums at the last reset.
 const ENDED: usize = 0;
-const AT_RESET: usize = 1;
-/// The latter has this in place of a process's ID.
+const GREATEST: usize = 1;
+const AT_RESET: usize = 2;
+const FIRST_PROCESS: usize = 3;
+/// The row `AT_RESET` has this in place of a process's ID.
 const RESET_TIME: usize = PID;
 
 /// The library and the module each have their own, in case that one server has both.
@@ -35,7 +38,7 @@ static CLAIMED: Local<bool> = Local::new(false);
 
 fn cells() -> usize {
     // SAFETY: One thread, and the server has worked it out by the time that it asks.
-    (2 + unsafe { sys::MaxBackends } as usize) * COLUMNS.get()
+    (FIRST_PROCESS + unsafe { sys::MaxBackends } as usize) * COLUMNS.get()
 }
 
 /// Starts sharing the counters that `counter` lists from 0. Call it once, while libraries are preloaded.
@@ -55,7 +58,7 @@ fn rows() -> impl Iterator<Item = &'static [AtomicU64]> {
 }
 
 fn live_rows() -> impl Iterator<Item = &'static [AtomicU64]> {
-    rows().skip(2).filter(|row| row[PID].load(Relaxed) != 0)
+    rows().skip(FIRST_PROCESS).filter(|row| row[PID].load(Relaxed) != 0)
 }
 
 fn counters() -> impl Iterator<Item = (usize, &'static Counter)> {
@@ -80,7 +83,9 @@ fn claim() {
     let is_ours = |row: &[AtomicU64]| {
         row[PID].load(Relaxed) == 0 && row[PID].compare_exchange(0, pid, Acquire, Relaxed).is_ok()
     };
-    if let Some((number, row)) = rows().enumerate().skip(2).find(|(_, row)| is_ours(row)) {
+    if let Some((number, row)) =
+        rows().enumerate().skip(FIRST_PROCESS).find(|(_, row)| is_ours(row))
+    {
         // SAFETY: The callback may run at any exit.
         unsafe { sys::on_shmem_exit(Some(leave), number as sys::Datum) };
         counters().for_each(|(column, counter)| counter.move_to(Some(&row[column])));
@@ -92,7 +97,7 @@ extern "C" fn leave(_: c_int, number: sys::Datum) {
     for (column, counter) in counters() {
         counter.move_to(None);
         let value = row[column].swap(0, Relaxed);
-        ended[column].fetch_add(if counter.is_level { 0 } else { value }, Relaxed);
+        ended[column].fetch_add(if counter.is_level { 0 } else { value }, Release);
     }
     row[PID].store(0, Release);
     // SAFETY: Zero is valid for the struct, which is all that the call writes.
@@ -101,7 +106,7 @@ extern "C" fn leave(_: c_int, number: sys::Datum) {
         libc::getrusage(libc::RUSAGE_SELF, &mut usage);
         usage.ru_minflt
     };
-    ended[FAULTS].fetch_add(faults as u64, Relaxed);
+    ended[FAULTS].fetch_add(faults as u64, Release);
 }
 
 /// The counter at `index` in the process `pid`. A process that has no row has counted nothing.
@@ -113,16 +118,28 @@ pub fn of_process(index: usize, pid: c_int) -> Option<(&'static CStr, u64)> {
 
 /// The total at `index` since the last reset. The first is of page faults.
 pub fn total(index: usize) -> Option<(&'static CStr, u64)> {
-    let name = if index == 0 { PAGE_FAULTS } else { COUNTER.get()(index - 1)?.name };
-    let at_reset = rows().nth(AT_RESET)?[FAULTS + index].load(Relaxed);
-    Some((name, sum(FAULTS + index).saturating_sub(at_reset)))
+    let column = FAULTS + index;
+    let (name, is_level) = match index {
+        0 => (PAGE_FAULTS, false),
+        _ => COUNTER.get()(index - 1).map(|counter| (counter.name, counter.is_level))?,
+    };
+    let at_reset = rows().nth(AT_RESET)?[column].load(Relaxed);
+    Some((name, if is_level { sum(column) } else { events(column).saturating_sub(at_reset) }))
+}
+
+/// A sum of events that never falls, even if this reading misses a process that is ending.
+fn events(column: usize) -> u64 {
+    let sum = sum(column);
+    rows().nth(GREATEST).map_or(sum, |row| row[column].fetch_max(sum, Relaxed).max(sum))
 }
 
 /// Has the totals of events start again from 0.
 pub fn reset() {
-    let events = counters().filter(|(_, counter)| !counter.is_level).map(|(column, _)| column);
+    let columns = counters().filter(|(_, counter)| !counter.is_level).map(|(column, _)| column);
     if let Some(at_reset) = rows().nth(AT_RESET) {
-        events.chain([FAULTS]).for_each(|column| at_reset[column].store(sum(column), Relaxed));
+        for column in columns.chain([FAULTS]) {
+            at_reset[column].store(events(column), Relaxed);
+        }
         // SAFETY: It has no preconditions.
         at_reset[RESET_TIME].store(unsafe { sys::GetCurrentTimestamp() } as u64, Relaxed);
     }
@@ -159,7 +176,7 @@ pub fn reserve(level: &Counter, wanted: u64, most: u64) -> u64 {
 
 /// A process that ends meanwhile may be missed, but is never counted twice.
 fn sum(column: usize) -> u64 {
-    let ended = rows().nth(ENDED).map_or(0, |row| row[column].load(Relaxed));
+    let ended = rows().nth(ENDED).map_or(0, |row| row[column].load(Acquire));
     let live = live_rows().map(|row| match column {
         FAULTS => page_faults(row[PID].load(Relaxed) as c_int).unwrap_or(0),
         _ => row[column].load(Relaxed),

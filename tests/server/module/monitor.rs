@@ -151,3 +151,21 @@ fn without_preloading_only_the_faults_are_known() {
     db.expect("table pg_amapi_totals", "");
     db.expect("table pg_amapi_totals_info", "NULL");
 }
+
+#[test]
+#[cfg_attr(feature = "test-valgrind", ignore = "needs many connections")]
+fn no_total_falls_while_processes_come_and_go() {
+    let server = Build::Patched.start();
+    let db = &mut server.session();
+    db.run("create extension pg_amapi");
+    std::thread::scope(|scope| {
+        let visitors =
+            [(); 3].map(|()| scope.spawn(|| (0..300).for_each(|_| server.session().run("select"))));
+        let mut last = 0;
+        while !visitors.iter().all(|it| it.is_finished()) {
+            let faults = total(db, "page_faults");
+            assert!(faults >= last, "{faults} after {last}");
+            last = faults;
+        }
+    });
+}
