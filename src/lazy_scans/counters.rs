@@ -9,6 +9,7 @@ pg::counters! {
     STOCK_SUBQUERY = new(c"lazy_scans.stock_subquery");
     STOCK_WHOLE_ROW = new(c"lazy_scans.stock_whole_row");
     STOCK_VOLATILE = new(c"lazy_scans.stock_volatile");
+    STOCK_C_FUNCTION = new(c"lazy_scans.stock_c_function");
     STOCK_EXPRESSION = new(c"lazy_scans.stock_expression");
     STOCK_ORDERING = new(c"lazy_scans.stock_ordering");
     STOCK_NAME_COLUMN = new(c"lazy_scans.stock_name_column");

@@ -10,7 +10,7 @@ pub struct Model<'q> {
     lender: Lender<'q>,
     pub previous: Option<&'q Self>,
     /// These two read the catalogs, so they wait for a sibling that needs them.
-    is_volatile: Cell<Option<bool>>,
+    function_obstacle: Cell<Option<Option<Reason>>>,
     functions: [Cell<Option<Functions<'q>>>; 3],
 }
 
@@ -20,7 +20,7 @@ impl<'q> Model<'q> {
         query.keep(Self {
             lender,
             previous,
-            is_volatile: Cell::new(None),
+            function_obstacle: Cell::new(None),
             functions: Default::default(),
         })
     }
@@ -40,14 +40,15 @@ impl<'q> Model<'q> {
         state: T,
     ) -> Result<Node<'q>, Reason> {
         // Among few siblings, even one comparison in vain would show.
-        if self.lender.has_turned_down(query, plan) {
-            return Err(Reason::Volatile);
+        if let Some(reason) = self.lender.turned_down(query, plan) {
+            return Err(reason);
         }
         let twin = self.lender.twin(query, plan)?;
-        // Siblings share `fn_extra`, in which such a function may count its calls.
-        if remembered(&self.is_volatile, || self.lender.is_volatile()) {
-            twin.turn_down();
-            return Err(Reason::Volatile);
+        if let Some(reason) =
+            remembered(&self.function_obstacle, || self.lender.function_obstacle())
+        {
+            twin.turn_down(reason);
+            return Err(reason);
         }
         twin.start(state, |part| self.audit(query, part))
     }

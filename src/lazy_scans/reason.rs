@@ -27,6 +27,7 @@ reasons! {
     Subquery STOCK_SUBQUERY c"Stock Subquery",
     WholeRow STOCK_WHOLE_ROW c"Stock Whole Row",
     Volatile STOCK_VOLATILE c"Stock Volatile",
+    CFunction STOCK_C_FUNCTION c"Stock C Function",
     Expression STOCK_EXPRESSION c"Stock Expression",
     // A node that orders by an operator, such as `<->`, has more state.
     Ordering STOCK_ORDERING c"Stock Ordering",

@@ -49,6 +49,7 @@ create function wrap_nodes(call_again bool) returns void as 'wrapper' language c
 create function wrapped_rows() returns int as 'wrapper' language c;
 create function count_calls(int) returns int as 'wrapper' language c;
 create function buffered_text(int) returns text as 'wrapper' language c stable;
+create function table_of(tid) returns regclass as 'wrapper' language c immutable;
 create function descriptor_pins(regclass) returns int as 'wrapper' language c;
 
 create function counting_handler(internal) returns table_am_handler as 'table_am' language c;

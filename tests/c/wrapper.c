@@ -12,6 +12,8 @@
 #include "executor/executor.h"
 #include "fmgr.h"
 #include "nodes/nodeFuncs.h"
+#include "parser/parsetree.h"
+#include "tcop/pquery.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
 #include "varatt.h"
@@ -209,4 +211,15 @@ descriptor_pins(PG_FUNCTION_ARGS)
 
 	RelationClose(table);
 	PG_RETURN_INT32(pins);
+}
+
+/* The table of the column that it is called on */
+PG_FUNCTION_INFO_V1(table_of);
+Datum
+table_of(PG_FUNCTION_ARGS)
+{
+	FuncExpr   *call = castNode(FuncExpr, fcinfo->flinfo->fn_expr);
+	List	   *tables = ActivePortal->queryDesc->plannedstmt->rtable;
+
+	PG_RETURN_OID(rt_fetch(linitial_node(Var, call->args)->varno, tables)->relid);
 }

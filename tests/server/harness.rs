@@ -182,6 +182,27 @@ impl Server {
         Session::new(&self.cluster)
     }
 
+    /// What psql prints for a script of `tests/cases`, or else the error that stops it.
+    pub fn run_case(&self, name: &str) -> Result<String, String> {
+        let mut psql = self.client("psql");
+        psql.args(["-XAtq", "--set=ON_ERROR_STOP=1", "--file"]);
+        psql.arg(testbed::project_dir().join(format!("tests/cases/{name}.sql")));
+        psql.read().map_err(|error| error.to_string())
+    }
+
+    /// Runs `sql` in `db` until it ends or waits for a lock, and then `meanwhile`. Gives the answer, and
+    /// whether it had to wait.
+    pub fn beside(&self, db: &mut Session, sql: &str, meanwhile: impl FnOnce()) -> (String, bool) {
+        let (mut watcher, pid) = (self.session(), db.pid);
+        std::thread::scope(|scope| {
+            let running = scope.spawn(|| db.ask(sql));
+            within(120, || running.is_finished() || watcher.sees_waiting(pid));
+            let waits = !running.is_finished();
+            meanwhile();
+            (running.join().unwrap(), waits)
+        })
+    }
+
     /// Whether it is patched or has the module.
     pub fn has_our_code(&self) -> bool {
         self.build == Build::Patched || self.dir().join("pg_amapi.so").exists()

@@ -60,7 +60,9 @@
 #include "catalog/pg_class_d.h"
 #include "catalog/pg_index.h"
 #include "catalog/pg_index_d.h"
+#include "catalog/pg_language_d.h"
 #include "catalog/pg_opfamily_d.h"
+#include "catalog/pg_proc.h"
 #include "catalog/pg_proc_d.h"
 #include "catalog/pg_statistic.h"
 #include "catalog/pg_statistic_d.h"
@@ -108,6 +110,7 @@
 #include "utils/portal.h"
 #include "utils/rel.h"
 #include "utils/relcache.h"
+#include "utils/resowner.h"
 #include "utils/rls.h"
 #include "utils/ruleutils.h"
 #include "utils/snapmgr.h"
@@ -126,6 +129,8 @@ extern Size amapi_shim_array_offset(ArrayType *array);
 extern BTPageOpaque amapi_shim_btree_opaque(Buffer buffer);
 extern OffsetNumber amapi_shim_last_offset(Buffer buffer);
 extern Datum amapi_shim_first_key(Relation index, Buffer buffer, OffsetNumber offset, bool *isnull);
+extern uint32 amapi_shim_fast_level(Relation index);
+extern void amapi_shim_try_reading(Relation index, void (*function) (void *), void *argument);
 extern void amapi_shim_count_search(Relation index);
 extern TransactionId amapi_shim_xmin(HeapTuple tuple);
 extern bool amapi_shim_is_built_in(Oid function);

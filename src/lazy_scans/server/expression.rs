@@ -1,39 +1,101 @@
 //! The functions that an expression calls.
 
-use core::ffi::c_void;
+use core::ffi::{CStr, c_int, c_void};
 use core::ptr::null_mut;
 
 use pg::list::{List, tag};
 use pg::sys::{self, Node, Oid};
 
-/// Whether any of these expressions calls a volatile function. This reads the catalogs.
-pub fn is_volatile(expressions: List) -> bool {
-    // SAFETY: The list's invariant.
-    unsafe { calls_volatile(expressions.as_ptr().cast(), null_mut()) }
+use crate::lazy_scans::reason::Reason;
+
+/// Why scans must not share these expressions, if a function in them forbids that. This reads the catalogs.
+pub fn function_obstacle(expressions: List) -> Option<Reason> {
+    let mut found = None;
+    // SAFETY: The list's invariant, and `found` outlasts the walk.
+    unsafe { find_obstacle(expressions.as_ptr().cast(), (&raw mut found).cast()) };
+    found
 }
 
-/// `contain_volatile_functions`, but also in the constraints of domains, which are compiled in line.
+/// Also looks into the constraints of domains, which are compiled in line.
 ///
 /// # Safety
 ///
-/// `node` is null, or an expression or a list of them.
-unsafe extern "C" fn calls_volatile(node: *mut Node, nothing: *mut c_void) -> bool {
+/// `node` is null, or an expression or a list of them. `found` points to an `Option<Reason>`.
+unsafe extern "C" fn find_obstacle(node: *mut Node, found: *mut c_void) -> bool {
     extern "C" fn is_volatile(function: Oid, _: *mut c_void) -> bool {
         // SAFETY: It takes any OID, and raises an error if there is no such function.
         unsafe { sys::func_volatile(function) as u8 == sys::PROVOLATILE_VOLATILE }
     }
+    extern "C" fn is_foreign(function: Oid, _: *mut c_void) -> bool {
+        is_foreign_c(function)
+    }
     if node.is_null() {
         return false;
     }
-    // SAFETY: The caller's promise, and the cast follows the tag.
+    // SAFETY: The walker passes only such nodes, and the cast follows the tag.
     unsafe {
-        let itself = match tag(node) {
+        let calls = |test| sys::check_functions_in_node(node, Some(test), null_mut());
+        let reason = match tag(node) {
             sys::T_Var | sys::T_Const | sys::T_Param => return false,
-            sys::T_CoerceToDomain => checks_of((*node.cast::<sys::CoerceToDomain>()).resulttype)
-                .any(|check| calls_volatile(check, nothing)),
-            _ => sys::check_functions_in_node(node, Some(is_volatile), nothing),
+            sys::T_List | sys::T_TargetEntry => None,
+            sys::T_CoerceToDomain => {
+                let mut checks = checks_of((*node.cast::<sys::CoerceToDomain>()).resulttype);
+                if checks.any(|check| find_obstacle(check, found)) {
+                    return true;
+                }
+                None
+            }
+            // Siblings share `fn_extra`, in which such a function may count its calls.
+            _ if calls(is_volatile) => Some(Reason::Volatile),
+            // They share `fn_expr` too, in which such a function would find the lender's table.
+            _ if calls(is_foreign) && sys::contain_var_clause(node) => Some(Reason::CFunction),
+            _ => None,
         };
-        itself || sys::expression_tree_walker_impl(node, Some(calls_volatile), nothing)
+        *found.cast() = reason;
+        reason.is_some() || sys::expression_tree_walker_impl(node, Some(find_obstacle), found)
+    }
+}
+
+/// PostgreSQL's own libraries whose functions take values. They read `fn_expr` only for types and constants.
+const CONTRIB: [&[u8]; 16] = [
+    b"_int",
+    b"btree_gin",
+    b"btree_gist",
+    b"citext",
+    b"cube",
+    b"earthdistance",
+    b"fuzzystrmatch",
+    b"hstore",
+    b"isn",
+    b"ltree",
+    b"pg_trgm",
+    b"pgcrypto",
+    b"pgxml",
+    b"seg",
+    b"unaccent",
+    b"uuid-ossp",
+];
+
+/// Whether the function is in a shared library that is not one of those.
+fn is_foreign_c(function: Oid) -> bool {
+    // SAFETY: The row is one of pg_proc, and stays pinned until released. `probin` is a text.
+    unsafe {
+        if sys::amapi_shim_is_built_in(function) {
+            return false;
+        }
+        let tuple = sys::SearchSysCache1(sys::PROCOID as c_int, function as sys::Datum);
+        if tuple.is_null() {
+            return true;
+        }
+        let language = (*sys::amapi_shim_getstruct(tuple).cast::<sys::FormData_pg_proc>()).prolang;
+        let is_foreign = language == sys::ClanguageId && {
+            let column = sys::Anum_pg_proc_probin as sys::AttrNumber;
+            let file = sys::SysCacheGetAttrNotNull(sys::PROCOID as c_int, tuple, column);
+            let file = CStr::from_ptr(sys::text_to_cstring(file as *const sys::text)).to_bytes();
+            !CONTRIB.contains(&file.strip_prefix(b"$libdir/").unwrap_or(file))
+        };
+        sys::ReleaseSysCache(tuple);
+        is_foreign
     }
 }
 

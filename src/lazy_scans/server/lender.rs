@@ -7,7 +7,7 @@ use core::ptr::null_mut;
 use super::borrower::{Borrower, Extended, Run};
 use super::columns::Columns;
 use super::compare::{Comparison, require};
-use super::expression::{Functions, is_volatile};
+use super::expression::{Functions, function_obstacle};
 use super::index::IndexNode;
 use super::keys::Shared;
 use super::memo::Memo;
@@ -60,9 +60,10 @@ impl<'q> Lender<'q> {
         }
     }
 
-    /// Whether it calls a volatile function, which an index's conditions never do. This reads the catalogs.
-    pub fn is_volatile(&self) -> bool {
-        is_volatile(self.plan.qual()) || is_volatile(self.plan.target_list())
+    /// Why it cannot lend, if a function that it calls forbids that. This reads the catalogs.
+    pub fn function_obstacle(&self) -> Option<Reason> {
+        let plan = self.plan;
+        [plan.qual(), plan.target_list(), plan.recheck()].into_iter().find_map(function_obstacle)
     }
 
     /// Its node.
@@ -90,10 +91,11 @@ impl<'q> Lender<'q> {
         }
     }
 
-    /// Whether an earlier run of a cached plan has [turned `plan` down](Twin::turn_down).
+    /// Why an earlier run of a cached plan has [turned `plan` down](Twin::turn_down), if one has.
     #[inline]
-    pub fn has_turned_down(&self, query: &Query<'q>, plan: ScanPlan<'q>) -> bool {
-        self.memo(query).is_some_and(|memo| memo.turned_down.get() == plan.position())
+    pub fn turned_down(&self, query: &Query<'q>, plan: ScanPlan<'q>) -> Option<Reason> {
+        let (position, reason) = self.memo(query)?.turned_down.get()?;
+        (position == plan.position()).then_some(reason)
     }
 
     /// Checks that the server would compile for `plan` just what it did for the lender.
@@ -231,9 +233,10 @@ pub struct Twin<'s, 'q> {
 
 impl<'q> Twin<'_, 'q> {
     /// Notes that it is not to borrow, if it is the first such in a cached plan.
-    pub fn turn_down(self) {
-        if let Some(memo) = self.lender.memo(self.query).filter(|it| it.turned_down.get() == 0) {
-            memo.turned_down.set(self.plan.position());
+    pub fn turn_down(self, reason: Reason) {
+        if let Some(memo) = self.lender.memo(self.query).filter(|it| it.turned_down.get().is_none())
+        {
+            memo.turned_down.set(Some((self.plan.position(), reason)));
         }
     }
 

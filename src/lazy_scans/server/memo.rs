@@ -6,6 +6,7 @@ use core::ptr::null_mut;
 
 use super::notes::Notes;
 use super::plan::ScanPlan;
+use crate::lazy_scans::reason::Reason;
 use pg::list::List;
 use pg::{Local, sys, syscache};
 
@@ -47,8 +48,8 @@ type Entry = Cell<[*mut sys::Plan; 2]>;
 pub(super) struct Memo {
     epoch: Cell<usize>,
     entries: Cell<Option<&'static [Entry]>>,
-    /// The position of the first twin that the feature has turned down, or 0.
-    pub turned_down: Cell<sys::Index>,
+    /// The position of the first twin that the feature has turned down, and why.
+    pub turned_down: Cell<Option<(sys::Index, Reason)>>,
 }
 
 impl Memo {

@@ -1,19 +1,14 @@
 //! The scripts of `tests/cases`, each of which needs something that siblings share to be handled with care.
 
-use testbed::process::Run;
-use testbed::project_dir;
-
 use crate::harness::on_both;
 
 /// Asserts what psql prints, or a part of the error that stops it.
 fn assert_case(name: &str, expected: Result<&str, &str>) {
     on_both(|server, _| {
-        let mut psql = server.client("psql");
-        psql.args(["-XAtq", "--set=ON_ERROR_STOP=1", "--file"]);
-        let output = psql.arg(project_dir().join(format!("tests/cases/{name}.sql"))).read();
+        let output = server.run_case(name);
         match expected {
             Ok(rows) => assert_eq!(output.unwrap(), rows),
-            Err(words) => assert!(output.unwrap_err().to_string().contains(words)),
+            Err(words) => assert!(output.unwrap_err().contains(words)),
         }
     });
 }
@@ -31,4 +26,9 @@ fn a_query_may_run_while_a_nested_append_starts() {
 #[test]
 fn a_rows_collations_count() {
     assert_case("row-collation", Err("could not determine which collation to use"));
+}
+
+#[test]
+fn a_c_function_finds_its_own_table_in_its_call() {
+    assert_case("own-table", Ok("3\n3\n3\na\nb"));
 }

@@ -17,7 +17,7 @@ fn each_reason_has_its_counter() {
     db.run(
         "alter table t add n name; create index on t (n); create index on t using gist (point(a, 0));
          create domain lucky as int check (value + random() > -1);
-         create type pair as (x int, y int); alter table t add p pair;
+         create extension citext; create type pair as (x int, y int); alter table t add p pair;
          create function mine(int) returns int language plpgsql stable as 'begin return $1; end'",
     );
     for (sql, counts) in [
@@ -32,6 +32,10 @@ fn each_reason_has_its_counter() {
         (format!("select a {LOOKUP} and random() < 2"), "first=1 volatile=19"),
         (format!("select b::lucky {LOOKUP}"), "first=1 volatile=19"),
         (format!("prepare q as select random() {LOOKUP}; execute q; execute q"), "first=2 volatile=38"),
+        (format!("select table_of(ctid) {LOOKUP}"), "first=1 c_function=19"),
+        (format!("prepare r as select table_of(ctid) {LOOKUP}; execute r; execute r"), "first=2 c_function=38"),
+        (format!("select buffered_text(1), a {LOOKUP}"), "deferred=19 first=1"),
+        (format!("select a {LOOKUP} and s::citext = 'row 1500'"), "deferred=19 first=1"),
         ("select a from t order by point(a, 0) <-> point(0, 0) limit 1".into(), "first=1 ordering=19"),
         (["a", "random()::int", "random()::int"].map(|it| format!("select {it} from t1")).join(" union all "), "first=1 different=1 volatile=1"),
         ("select 1 union all select 2".into(), "other_node=2"),
