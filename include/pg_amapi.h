@@ -268,6 +268,15 @@ bool pg_amapi_fast_planning_values(AttStatsSlot *slot,
                                    bool by_value);
 
 /*
+ For the patches: lowers the cost of an Append or a MergeAppend that will be pruned for each scan.
+
+ # Safety
+
+ The planner has just costed `path`, which has these subpaths.
+ */
+void pg_amapi_join_costs_lower(PlannerInfo *root, Path *path, List *subpaths);
+
+/*
  For the patches: the minContextSize for the "index info" of an index with this many columns.
  */
 size_t pg_amapi_keep_memory_index_block(int columns);
@@ -360,9 +369,9 @@ void pg_amapi_key_ranges_inserted(Relation index, const ScanKeyData *key);
 void pg_amapi_key_ranges_replayed(const RelFileLocator *locator);
 
 /*
- For the patches: a btree has been vacuumed or analyzed, so its range is worth measuring again.
+ For the patches: a btree has been vacuumed or analyzed, or has grown higher, so it must be measured again.
  */
-void pg_amapi_key_ranges_vacuumed(const RelFileLocator *locator);
+void pg_amapi_key_ranges_outdated(const RelFileLocator *locator);
 
 /*
  For the patches: a file is being truncated or removed, and may come back with other contents. Or a
@@ -451,13 +460,15 @@ int pg_amapi_prune_early_options(CachedPlanSource *source,
 void pg_amapi_prune_early_begin(PlannerGlobal *glob, int options);
 
 /*
- For the patches: takes from `rel->live_parts` what this execution will not need.
+ For the patches: takes from `rel->live_parts` what this execution will not need. Those that must still be
+ locked stay, and are returned.
 
  # Safety
 
  The planner has just set `live_parts`.
  */
-void pg_amapi_prune_early_partitions(PlannerInfo *root, RelOptInfo *rel);
+Bitmapset *pg_amapi_prune_early_partitions(PlannerInfo *root,
+                                           RelOptInfo *rel);
 
 /*
  For the patches: whether every table of this plan has been pruned by all that the executor would start with.
@@ -473,36 +484,9 @@ bool pg_amapi_prune_early_is_complete(PlannerInfo *root);
 
  # Safety
 
- `plan` has its statements.
+ `plan` has its statements, and was made for these parameters if it is a custom plan.
  */
-bool pg_amapi_prune_early_single_use(CachedPlan *plan);
-
-/*
- For the patches: lowers the cost of an Append or a MergeAppend that will be pruned for each scan.
-
- # Safety
-
- The planner has just costed `path`, which has these subpaths.
- */
-void pg_amapi_prune_early_cost(PlannerInfo *root, Path *path, List *subpaths);
-
-/*
- For the patches: a custom or a generic plan has been made.
-
- # Safety
-
- `plan` is that of `source`.
- */
-void pg_amapi_prune_early_made(CachedPlanSource *source, CachedPlan *plan, bool custom);
-
-/*
- For the patches: whether to try making a generic plan, though choose_custom_plan has said no.
-
- # Safety
-
- As for pg_amapi_prune_early_options.
- */
-bool pg_amapi_prune_early_wants_generic(CachedPlanSource *source, unsigned int plan_use);
+bool pg_amapi_prune_early_single_use(CachedPlan *plan, ParamListInfo parameters);
 
 /*
  For the patches: whether the runs of this plan may prune `rel` by key ranges.
@@ -531,11 +515,11 @@ void pg_amapi_prune_early_conditions(PlannerInfo *root,
 
  As for pg_amapi_prune_early_options.
  */
-bool pg_amapi_prune_early_may_lock(CachedPlanSource *source, unsigned int plan_use, bool optional);
+bool pg_amapi_prune_early_may_lock(CachedPlanSource *source, unsigned int plan_use);
 
 /*
  For the patches: does the work of CheckCachedPlan with fewer locks, and returns the statement for one run
- of the generic plan. Otherwise it does nothing, and returns NULL. `optional` says that a custom plan is the other choice.
+ of the generic plan. Otherwise it does nothing, and returns NULL.
 
  # Safety
 
@@ -543,8 +527,7 @@ bool pg_amapi_prune_early_may_lock(CachedPlanSource *source, unsigned int plan_u
  */
 PlannedStmt *pg_amapi_prune_early_lock(CachedPlanSource *source,
                                        ParamListInfo parameters,
-                                       unsigned int plan_use,
-                                       bool optional);
+                                       unsigned int plan_use);
 
 /*
  For the patches: if the statement came from pg_amapi_prune_early_lock, returns true with the subplans

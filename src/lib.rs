@@ -15,6 +15,8 @@ mod exports;
 mod fast_lookups;
 #[cfg(feature = "fast_planning")]
 mod fast_planning;
+#[cfg(feature = "join_costs")]
+mod join_costs;
 #[cfg(feature = "keep_memory")]
 mod keep_memory;
 #[cfg(feature = "key_ranges")]
@@ -44,6 +46,8 @@ static FEATURES: &[&pg::Feature] = &[
     &prune_early::FEATURE,
     #[cfg(feature = "key_ranges")]
     &key_ranges::FEATURE,
+    #[cfg(feature = "join_costs")]
+    &join_costs::FEATURE,
 ];
 
 /// Why the feature of this name is not active in this process, if it is not.

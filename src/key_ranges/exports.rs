@@ -7,6 +7,7 @@ use pg::explain::Explain;
 use pg::sys::{self, IndexScanDesc, Oid, RelFileLocator, Relation, ScanKeyData, ScanState};
 use settings::KEY_RANGES;
 
+use super::Verdict;
 use super::server::{self, Entry, Search, file, ranges, skipped};
 
 /// For the patches: the executor has begun a scan that is not a parallel one. Sets its
@@ -36,8 +37,9 @@ pub unsafe extern "C" fn pg_amapi_key_ranges_skip(scan: IndexScanDesc) -> bool {
     let search = unsafe {
         let keys = ((*scan).keyData, (*scan).numberOfKeys);
         Search::new((*scan).xs_partition_scan, (*scan).indexRelation, keys, (*scan).instrument)
+            .by(scan)
     };
-    super::skips(&search)
+    super::try_skip(&search) == Verdict::Skipped
 }
 
 /// Both of those, for a lazy scan that would rather not begin.
@@ -47,14 +49,17 @@ pub unsafe extern "C" fn pg_amapi_key_ranges_skip(scan: IndexScanDesc) -> bool {
 /// `node` is being run, and is about to search `index` for these keys. `counts` is its own.
 #[cfg(feature = "lazy_scans")]
 #[inline]
-pub unsafe fn skips_unbegun(
+pub unsafe fn try_skip_unbegun(
     node: *mut ScanState,
     index: Relation,
     keys: (sys::ScanKey, core::ffi::c_int),
     counts: *mut sys::IndexScanInstrumentation,
-) -> bool {
+) -> Verdict {
+    if !KEY_RANGES.is_on() {
+        return Verdict::Search;
+    }
     // SAFETY: The caller's promise.
-    KEY_RANGES.is_on() && super::skips(&unsafe { Search::new(node, index, keys, counts) })
+    super::try_skip(&unsafe { Search::new(node, index, keys, counts) })
 }
 
 /// For the patches: an entry has been put into a leaf of a btree.
@@ -74,9 +79,9 @@ pub extern "C" fn pg_amapi_key_ranges_replayed(locator: &RelFileLocator) {
     ranges().inspect(|ranges| ranges.inserted_any(file(locator)));
 }
 
-/// For the patches: a btree has been vacuumed or analyzed, so its range is worth measuring again.
+/// For the patches: a btree has been vacuumed or analyzed, or has grown higher, so it must be measured again.
 #[unsafe(no_mangle)]
-pub extern "C" fn pg_amapi_key_ranges_vacuumed(locator: &RelFileLocator) {
+pub extern "C" fn pg_amapi_key_ranges_outdated(locator: &RelFileLocator) {
     ranges().inspect(|ranges| ranges.make_due(file(locator)));
 }
 

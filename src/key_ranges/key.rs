@@ -1,6 +1,7 @@
 //! A *key* is a value of a supported type as 64 bits that keep its order.
 
 use pg::sys::{self, Oid};
+use pg_amapi_table::ranges::Range;
 
 const SIGN: u64 = 1 << 63;
 
@@ -60,4 +61,55 @@ pub fn from_integer(value: i64) -> u64 {
 
 pub fn to_integer(key: u64) -> i64 {
     (key ^ SIGN) as i64
+}
+
+/// The keys that a btree's strategy accepts with any value from `values` on its right.
+#[inline]
+pub fn accepted(strategy: u32, type_: Oid, values: Range) -> Range {
+    // Uuids that differ may have the same key.
+    let gap = u64::from(type_ != sys::UUIDOID);
+    let up_to = |greatest| Range { greatest, ..Range::ALL };
+    let from = |least| Range { least, ..Range::ALL };
+    match strategy {
+        _ if values.is_empty() => Range::EMPTY,
+        sys::BTLessStrategyNumber => values.greatest.checked_sub(gap).map_or(Range::EMPTY, up_to),
+        sys::BTLessEqualStrategyNumber => up_to(values.greatest),
+        sys::BTEqualStrategyNumber => values,
+        sys::BTGreaterEqualStrategyNumber => from(values.least),
+        _ => values.least.checked_add(gap).map_or(Range::EMPTY, from),
+    }
+}
+
+/// The strategy for the same comparison with its sides exchanged.
+#[inline]
+pub fn commuted(strategy: u32) -> u32 {
+    sys::BTMaxStrategyNumber + 1 - strategy
+}
+
+/// The elements of an array of a supported type, other than nulls.
+#[derive(Clone, Copy)]
+pub struct Elements<'a> {
+    pub bytes: &'a [u8],
+    pub width: usize,
+}
+
+impl Elements<'_> {
+    pub fn keys(self) -> impl ExactSizeIterator<Item = u64> {
+        self.bytes.chunks_exact(self.width).map(from_bytes)
+    }
+
+    /// Whether any has its key in the range. An array can be long, so each width gets a loop of its own.
+    pub fn any_in(self, range: Range) -> bool {
+        match self.width {
+            2 => any_in::<2>(self.bytes, range),
+            4 => any_in::<4>(self.bytes, range),
+            8 => any_in::<8>(self.bytes, range),
+            _ => any_in::<16>(self.bytes, range),
+        }
+    }
+}
+
+fn any_in<const WIDTH: usize>(values: &[u8], range: Range) -> bool {
+    let Some(span) = range.greatest.checked_sub(range.least) else { return false };
+    values.chunks_exact(WIDTH).any(|value| from_bytes(value).wrapping_sub(range.least) <= span)
 }

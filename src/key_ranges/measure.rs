@@ -1,6 +1,6 @@
 //! Reading an index's range at its two ends.
 
-use pg_amapi_table::ranges::Range;
+use pg_amapi_table::ranges::{Measurement, Range};
 
 use super::server::{End, Index, Leaf};
 
@@ -13,8 +13,13 @@ enum Found {
     GaveUp,
 }
 
+/// There is no result if a page cannot be read. The query that measures may not need that page, and so goes on.
+pub fn measure(index: Index) -> Option<Measurement> {
+    index.unless_damaged(|| Measurement { range: range(index), height: index.read_height() })
+}
+
 /// Covers every entry, whether or not its row is visible or its hint bit says that it is dead.
-pub fn range(index: Index) -> Range {
+fn range(index: Index) -> Range {
     let [low, high] =
         if index.is_descending() { [End::Right, End::Left] } else { [End::Left, End::Right] };
     pg::injection_point(c"pg-amapi-range-announced");

@@ -15,14 +15,15 @@ mod measure;
 pub mod server;
 mod verdict;
 
-use counters::{MEASURED, NO_ROOM, SEARCHED, SKIPPED};
+use counters::{MEASURED, NO_ROOM, SEARCHED, SKIPPED, UNREADABLE};
 pub use exports::explain;
 #[cfg(feature = "lazy_scans")]
-pub use exports::{pg_amapi_key_ranges_begin, skips_unbegun};
+pub use exports::{pg_amapi_key_ranges_begin, try_skip_unbegun};
 use pg::Feature;
 use pg_amapi_table::ranges::{NoRoom, Range};
 use server::{Entry, Index, Search, ranges};
 use settings::KEY_RANGES;
+pub use verdict::Verdict;
 
 pub static FEATURE: Feature = Feature {
     name: c"key_ranges",
@@ -31,16 +32,19 @@ pub static FEATURE: Feature = Feature {
     obstacle: || KEY_RANGES.obstacle().or_else(pg::shared::obstacle),
 };
 
-/// Says whether the search can find nothing, and if so counts it as though it had been made.
+/// Skips the search if it can find nothing, and then counts it as though it had been made.
 ///
 /// Its snapshot was taken before this, so the writer of every row that it can see has widened the range.
 #[inline(always)]
-fn skips(search: &Search) -> bool {
-    let range = || ranges()?.ask(search.file()).or_else(|| learn(search));
-    let Some(is_skipped) = verdict::skip_if_outside(search, range) else { return false };
-    let counter = if is_skipped { &SKIPPED } else { &SEARCHED };
-    counter.add(1);
-    is_skipped
+fn try_skip(search: &Search) -> Verdict {
+    let range = || search.range().or_else(|| learn(search));
+    let Some(verdict) = verdict::skip_if_outside(search, range) else { return Verdict::Search };
+    match verdict {
+        Verdict::Skipped => SKIPPED.add(1),
+        Verdict::Search => SEARCHED.add(1),
+        Verdict::NeedsScan => {}
+    }
+    verdict
 }
 
 /// Measures the index, if it is one that can have a range.
@@ -53,7 +57,9 @@ fn learn(search: &Search) -> Option<Range> {
 pub fn measure_index(index: Index) -> Option<Range> {
     let measure = || {
         MEASURED.add(1);
-        measure::range(index)
+        let measurement = measure::measure(index);
+        UNREADABLE.add(measurement.is_none().into());
+        measurement
     };
     ranges()?.measure(index.file(), measure).inspect_err(|NoRoom| NO_ROOM.add(1)).ok()
 }

@@ -99,26 +99,28 @@ pub fn prune<'a>(
         .inspect(|tests| narrow(pruner, table, tests, live));
 }
 
-/// The same, and also those that are partitioned themselves and would be left without a partition.
+/// The same, and also those that are partitioned themselves and would be left without a partition. The latter
+/// are returned: they must be locked all the same, so that they get no other partition unseen.
 pub fn prune_with_children<'a>(
     pruner: Pruner<'a>,
     planned: Table<'a>,
     table: &Partitioned<'a>,
     live: &mut Set,
-) {
-    let has_children = table.has_children();
+) -> Set {
+    let (has_children, mut emptied) = (table.has_children(), Set::new());
     let Some(tests) = tests(pruner, table, planned.conditions(), live, has_children) else {
-        return;
+        return emptied;
     };
     narrow(pruner, table, &tests, live);
     if has_children {
-        let mut emptied = Set::new();
-        let children = live.members().filter(|&partition| !table.is_leaf(partition));
-        children
-            .filter(|&it| is_emptied(pruner, table, it, &tests))
-            .for_each(|it| emptied.insert(it));
+        for partition in live.members().filter(|&partition| !table.is_leaf(partition)) {
+            if is_emptied(pruner, table, partition, &tests) {
+                emptied.insert(partition);
+            }
+        }
         live.remove(&emptied);
     }
+    emptied
 }
 
 /// The tests that can be made, if there are any. With `has_children`, an index may be further down.
@@ -169,26 +171,26 @@ fn narrow<'a>(pruner: Pruner<'a>, table: &Partitioned<'a>, tests: &Tests<'a>, li
     };
     apply(live);
     // A search measures its index, but a small or an empty partition is read without one.
-    if tests().any(|test| live.members().any(|partition| test.summary.is_due(partition))) {
-        for partition in live.members() {
-            // All of them, so that the order is stock's.
-            table.lock(partition);
-            let due = tests().filter(|test| test.summary.is_due(partition));
-            due.for_each(|test| test.summary.measure(partition));
+    let mut has_measured = false;
+    for partition in live.members() {
+        for test in tests().filter(|test| test.summary.is_due(partition)) {
+            table.if_unlocked(partition, || test.summary.measure(partition));
+            has_measured = true;
         }
+    }
+    if has_measured {
         apply(live);
     }
 }
 
-/// Whether the tests rule out all the partitions of this one, which then need not be planned. It is
-/// locked all the same, so that it gets no other partition unseen.
+/// Whether the tests rule out all the partitions of this one, which then need not be planned.
 fn is_emptied<'a>(
     pruner: Pruner<'a>,
     table: &Partitioned<'a>,
     partition: usize,
     tests: &Tests<'a>,
 ) -> bool {
-    let emptied = table.open(partition, |child| {
+    let emptied = table.peek(partition, |child| {
         let (mut live, mut outcomes) = (child.all(), [const { None }; MOST_CONDITIONS]);
         // Whether stock would lock a default partition is for the planner to say. And without any partition there
         // would be no note, so the plan would be neither checked nor thrown away.
@@ -202,7 +204,7 @@ fn is_emptied<'a>(
         }
         live.is_empty().then_some(outcomes)
     });
-    let Some(outcomes) = emptied.flatten() else { return false };
+    let Some(outcomes) = emptied else { return false };
     outcomes.into_iter().flatten().for_each(|(test, pruned)| test.note(pruner, pruned));
     true
 }

@@ -10,11 +10,11 @@ use pg::sys::{
 };
 use settings::PRUNE_EARLY;
 
-use super::leave::{Caller, Leave};
+use super::leave::{Caller, Leave, Start};
 use super::server::{
-    self, Note, Notes, Parameters, Plan, Queries, Source, Statement, Statements, Table,
+    self, Note, Notes, Owner, Parameters, Plan, Queries, Source, Statement, Statements, Table,
 };
-use super::{by_ranges, check, choice, costing, locking, planning};
+use super::{by_ranges, check, locking, planning};
 
 /// The caller that has this use for a plan, if that may be pruned early.
 #[inline]
@@ -73,7 +73,8 @@ pub unsafe extern "C" fn pg_amapi_prune_early_options(
 ) -> c_int {
     // SAFETY: The caller's promise.
     let source = unsafe { Source::from_raw(source, parameters) };
-    caller(plan_use).map_or(source.options(), |caller| choice::options(source, caller, custom))
+    let leave = caller(plan_use).map_or(Leave::NONE, |caller| Leave::of(source, caller, custom));
+    source.options() | leave.to_options()
 }
 
 /// For the patches: notes the cursor options of a plan that runs once.
@@ -84,10 +85,12 @@ pub unsafe extern "C" fn pg_amapi_prune_early_options(
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn pg_amapi_prune_early_begin(glob: *mut PlannerGlobal, options: c_int) {
     // SAFETY: The caller's promise.
-    unsafe { Notes::begin(glob) }.add(Note::Leave(options));
+    unsafe { Notes::begin(glob) }.add(Note::Leave(options, Owner::current()));
+    check::begin();
 }
 
-/// For the patches: takes from `rel->live_parts` what this execution will not need.
+/// For the patches: takes from `rel->live_parts` what this execution will not need. Those that must still be
+/// locked stay, and are returned.
 ///
 /// # Safety
 ///
@@ -96,11 +99,13 @@ pub unsafe extern "C" fn pg_amapi_prune_early_begin(glob: *mut PlannerGlobal, op
 pub unsafe extern "C" fn pg_amapi_prune_early_partitions(
     root: *mut PlannerInfo,
     rel: *mut RelOptInfo,
-) {
+) -> *mut Bitmapset {
     // SAFETY: The caller's promise.
     let table = unsafe { Table::new(root, rel) };
     if PRUNE_EARLY.is_on() || table.notes().is_some() {
-        planning::prune(table);
+        planning::prune(table).into_raw()
+    } else {
+        null_mut()
     }
 }
 
@@ -120,61 +125,15 @@ pub unsafe extern "C" fn pg_amapi_prune_early_is_complete(root: *mut PlannerInfo
 ///
 /// # Safety
 ///
-/// `plan` has its statements.
+/// `plan` has its statements, and was made for these parameters if it is a custom plan.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn pg_amapi_prune_early_single_use(plan: *mut CachedPlan) -> bool {
-    // SAFETY: The caller's promise.
-    let statement = unsafe { Plan::from_raw(plan) }.statements().only();
-    statement.is_some_and(planning::is_single_use)
-}
-
-/// For the patches: lowers the cost of an Append or a MergeAppend that will be pruned for each scan.
-///
-/// # Safety
-///
-/// The planner has just costed `path`, which has these subpaths.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn pg_amapi_prune_early_cost(
-    root: *mut PlannerInfo,
-    path: *mut sys::Path,
-    subpaths: *mut List,
-) {
-    if PRUNE_EARLY.is_on() {
-        // SAFETY: The caller's promise.
-        unsafe { server::path::Append::new(root, path, subpaths) }.inspect(costing::lower);
-    }
-}
-
-/// For the patches: a custom or a generic plan has been made.
-///
-/// # Safety
-///
-/// `plan` is that of `source`.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn pg_amapi_prune_early_made(
-    source: *mut CachedPlanSource,
+pub unsafe extern "C" fn pg_amapi_prune_early_single_use(
     plan: *mut CachedPlan,
-    custom: bool,
-) {
-    if PRUNE_EARLY.is_on() {
-        // SAFETY: The caller's promise.
-        unsafe { choice::made(Source::from_raw(source, null_mut()), Plan::from_raw(plan), custom) }
-    }
-}
-
-/// For the patches: whether to try making a generic plan, though choose_custom_plan has said no.
-///
-/// # Safety
-///
-/// As for pg_amapi_prune_early_options.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn pg_amapi_prune_early_wants_generic(
-    source: *mut CachedPlanSource,
-    plan_use: c_uint,
+    parameters: ParamListInfo,
 ) -> bool {
     // SAFETY: The caller's promise.
-    let source = unsafe { Source::from_raw(source, null_mut()) };
-    caller(plan_use).is_some() && server::is_alone() && choice::wants_generic(source)
+    let statement = unsafe { Plan::from_raw(plan) }.statements().only();
+    statement.is_some_and(|it| planning::is_single_use(it, !parameters.is_null()))
 }
 
 /// For the patches: whether the runs of this plan may prune `rel` by key ranges.
@@ -223,15 +182,13 @@ pub unsafe extern "C" fn pg_amapi_prune_early_conditions(
 pub unsafe extern "C" fn pg_amapi_prune_early_may_lock(
     source: *mut CachedPlanSource,
     plan_use: c_uint,
-    optional: bool,
 ) -> bool {
     // SAFETY: The caller's promise.
-    caller(plan_use).is_some()
-        && locking::may_lock(unsafe { Source::from_raw(source, null_mut()) }, optional)
+    caller(plan_use).is_some() && locking::may_lock(unsafe { Source::from_raw(source, null_mut()) })
 }
 
 /// For the patches: does the work of CheckCachedPlan with fewer locks, and returns the statement for one run
-/// of the generic plan. Otherwise it does nothing, and returns NULL. `optional` says that a custom plan is the other choice.
+/// of the generic plan. Otherwise it does nothing, and returns NULL.
 ///
 /// # Safety
 ///
@@ -241,11 +198,10 @@ pub unsafe extern "C" fn pg_amapi_prune_early_lock(
     source: *mut CachedPlanSource,
     parameters: ParamListInfo,
     plan_use: c_uint,
-    optional: bool,
 ) -> *mut PlannedStmt {
     // SAFETY: The caller's promise.
     let source = unsafe { Source::from_raw(source, parameters) };
-    let statement = caller(plan_use).and_then(|caller| locking::lock(source, caller, optional));
+    let statement = caller(plan_use).and_then(|caller| locking::lock(source, caller));
     statement.map_or(null_mut(), Statement::as_ptr)
 }
 
@@ -299,7 +255,18 @@ pub unsafe extern "C" fn pg_amapi_prune_early_holds(
     parameters: ParamListInfo,
 ) -> bool {
     // SAFETY: The caller's promise.
-    unsafe { check::holds(Statements::from_raw(statements), Parameters::from_raw(parameters)) }
+    let (statements, parameters) =
+        unsafe { (Statements::from_raw(statements), Parameters::from_raw(parameters)) };
+    if check::holds(statements, parameters) {
+        return true;
+    }
+    for statement in statements.iter() {
+        if planning::leave(statement.notes()).0 == Ok(Start::AtOnce) {
+            // SAFETY: Such a plan is checked as soon as it is made, and the caller now drops it.
+            unsafe { statement.unlock_partitions() }
+        }
+    }
+    false
 }
 
 /// For the patches: this relation's entry in the relcache is invalid, or every one if it is 0.

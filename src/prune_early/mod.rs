@@ -3,8 +3,6 @@
 //! `planning.rs` does so while a plan is made that runs once, and `locking.rs` for one run of a generic plan.
 //! Both go by `pruner.rs`, which computes values ahead of the executor, and by `by_ranges`. The plan gets
 //! *notes* of what that relied on, and `check.rs` compares those with the present once it has its snapshot.
-//! `choice.rs` lets a prepared statement settle on a generic plan for what survives of that, and
-//! `costing.rs` has a join costed for the partitions that each outer row leaves.
 
 #![deny(unsafe_code)]
 #![cfg_attr(not(feature = "key_ranges"), allow(dead_code, reason = "only `by_ranges` uses that"))]
@@ -12,8 +10,6 @@
 #[cfg(feature = "key_ranges")]
 mod by_ranges;
 mod check;
-mod choice;
-mod costing;
 mod counters;
 mod explain;
 #[allow(unsafe_code)]

@@ -9,7 +9,9 @@ pub fn usable<'a>(_: Table, _: &Partitioned, _: &Set) -> impl Iterator<Item = Co
 
 pub fn prune<'a>(_: Pruner, _: &Partitioned, _: impl Iterator<Item = Condition<'a>>, _: &mut Set) {}
 
-pub fn prune_with_children(_: Pruner, _: Table, _: &Partitioned, _: &mut Set) {}
+pub fn prune_with_children(_: Pruner, _: Table, _: &Partitioned, _: &mut Set) -> Set {
+    Set::new()
+}
 
 pub fn holds(_: Reliance) -> bool {
     false

@@ -2,24 +2,26 @@
 
 use pg::Counter;
 
+use super::check;
 use super::counters::BY_KEY_RANGES;
-use super::leave::Span;
+use super::leave::Start;
 use super::reason::{Means, Reason};
 use super::server::{
-    self, Comparer, Constant, Expression, Note, Notes, Parameters, Partitioned, Refusal, Set, Value,
+    self, Change, Comparer, Constant, Expression, Note, Notes, Parameters, Partitioned, Refusal,
+    Set, Value,
 };
 
 /// One execution of a statement that is being pruned.
 #[derive(Clone, Copy)]
 pub struct Pruner<'a> {
-    pub span: Span,
+    pub start: Start,
     pub parameters: Parameters<'a>,
     pub notes: Notes<'a>,
 }
 
 impl<'a> Pruner<'a> {
-    /// The expression's result, and what that follows from. If stock would go on computing it while an open
-    /// plan is read, `if_changing` is the reason to refuse one that could then change.
+    /// The expression's result, and what that follows from. If stock would compute it only while the plan
+    /// runs, `if_changing` is the reason to refuse one that could have changed by then.
     pub fn compute(
         self,
         expression: Expression<'a>,
@@ -27,15 +29,23 @@ impl<'a> Pruner<'a> {
     ) -> Result<(Constant<'a>, Means), Refusal<'a>> {
         let value = Value::judge(expression)?;
         let refuse = |reason| Refusal { reason, culprit: Some(expression) };
-        if let Some(reason) = if_changing.filter(|_| value.may_change() && self.span == Span::Open)
-        {
-            return Err(refuse(reason));
-        }
+        self.accept(value.change(), if_changing).map_err(refuse)?;
         let result = value.compute(self.parameters).ok_or(refuse(Reason::Error))?;
-        if value.may_change() {
+        if value.change() != Change::Never {
             self.notes.add(Note::Value { expression, result });
         }
         Ok((result, value.means()))
+    }
+
+    /// Refuses what could change while the plan runs, or is likely to fail its check.
+    fn accept(self, change: Change, if_changing: Option<Reason>) -> Result<(), Reason> {
+        match (change, if_changing) {
+            (Change::Never, _) => Ok(()),
+            (_, Some(reason)) => Err(reason),
+            (Change::WithStatement, _) if self.start == Start::Later => Err(Reason::Later),
+            _ if check::distrusts_values() => Err(Reason::Changed),
+            _ => Ok(()),
+        }
     }
 
     /// The same for a value of a step.
@@ -45,12 +55,12 @@ impl<'a> Pruner<'a> {
         expression: Expression<'a>,
         if_changing: Option<Reason>,
     ) -> Result<(Constant<'a>, Means), Refusal<'a>> {
-        let refuse = |reason| Err(Refusal { reason, culprit: Some(expression) });
-        match (comparer, if_changing.filter(|_| self.span == Span::Open)) {
-            (Comparer::Immutable, _) => self.compute(expression, if_changing),
-            (Comparer::NotBuiltIn, _) => refuse(Reason::Type),
-            (Comparer::Zoned, Some(reason)) => refuse(reason),
-            (Comparer::Zoned, None) => {
+        let refuse = |reason| Refusal { reason, culprit: Some(expression) };
+        match comparer {
+            Comparer::Immutable => self.compute(expression, if_changing),
+            Comparer::NotBuiltIn => Err(refuse(Reason::Type)),
+            Comparer::Zoned => {
+                self.accept(Change::WithSettings, if_changing).map_err(refuse)?;
                 let (result, means) = self.compute(expression, None)?;
                 self.notes.add(Note::Zone(server::zone()));
                 Ok((result, means.max(Means::Time)))
@@ -65,10 +75,10 @@ impl<'a> Pruner<'a> {
         table: &Partitioned<'a>,
         live: &mut Set,
         if_changing: Option<Reason>,
-    ) -> Result<Means, Refusal<'a>> {
+    ) -> Result<(), Refusal<'a>> {
         let (mut means, mut refusal) = (Means::Parameters, None::<Refusal>);
         if !table.has_steps() {
-            return Ok(means);
+            return Ok(());
         }
         let has_failed =
             |refusal: Option<Refusal>| refusal.is_some_and(|it| it.reason == Reason::Error);
@@ -86,7 +96,7 @@ impl<'a> Pruner<'a> {
             live.keep(&matching);
             self.note_pruned(means, before - live.count());
         }
-        refusal.map_or(Ok(means), Err)
+        refusal.map_or(Ok(()), Err)
     }
 
     pub fn note_pruned(self, means: Means, count: u32) {

@@ -39,6 +39,7 @@ pub enum Reason {
     Subquery,
     Unknown,
     Changing,
+    Changed,
     Error,
     Partitionwise,
     Few,
@@ -48,7 +49,7 @@ pub enum Reason {
 }
 
 /// For each reason, its row of `pg_amapi_stats` and its words in `EXPLAIN`.
-static ALL: [(Reason, &Counter, &CStr); 15] = [
+static ALL: [(Reason, &Counter, &CStr); 16] = [
     (Reason::Reused, &STOCK_REUSED, c"the plan may be used again"),
     (Reason::Later, &STOCK_LATER, c"the plan does not start at once"),
     (Reason::Function, &STOCK_EXPRESSION, c"a function is not built in"),
@@ -57,7 +58,8 @@ static ALL: [(Reason, &Counter, &CStr); 15] = [
     (Reason::Domain, &STOCK_EXPRESSION, c"a domain has a constraint"),
     (Reason::Subquery, &STOCK_EXPRESSION, c"a value comes from a subquery or an outer query"),
     (Reason::Unknown, &STOCK_EXPRESSION, c"an expression is of another kind"),
-    (Reason::Changing, &STOCK_EXPRESSION, c"a value may change between fetches"),
+    (Reason::Changing, &STOCK_EXPRESSION, c"a value may change while the statement runs"),
+    (Reason::Changed, &STOCK_EXPRESSION, c"a value has lately failed its check"),
     (Reason::Error, &STOCK_ERROR, c"a value could not be computed"),
     (Reason::Partitionwise, &STOCK_PARTITIONWISE, c"the plan may be partitionwise"),
     (Reason::Few, &STOCK_FEW, c"its last runs pruned nothing"),

@@ -1,6 +1,6 @@
 //! Raising errors. Messages are printf formats, so that the server translates stock's as on stock.
 
-use core::ffi::{CStr, c_char, c_int};
+use core::ffi::{CStr, c_char, c_int, c_void};
 use core::ptr;
 
 use crate::sys;
@@ -169,4 +169,27 @@ fn a_format_must_match_its_arguments() {
     for format in ["%s", "%u %s", "%s %u %d", "%s %lu", "%s %u %", "%s %u %%"] {
         assert!(!matches(format.as_bytes(), b"su"), "{format}");
     }
+}
+
+/// What `compute` returns, unless it raises an error that `catcher` catches. `catcher` is given a C function
+/// that runs `compute`, and that function's argument.
+///
+/// # Safety
+///
+/// `catcher` calls the function only with that argument, and cleans up after any error that it catches.
+pub unsafe fn catching<T: Copy, F: Fn() -> T + Copy>(
+    compute: F,
+    catcher: impl FnOnce(Option<unsafe extern "C" fn(*mut c_void)>, *mut c_void),
+) -> Option<T> {
+    /// # Safety
+    ///
+    /// `call` points to such a pair.
+    unsafe extern "C" fn run<T, F: Fn() -> T>(call: *mut c_void) {
+        // SAFETY: The pair outlasts the call, and has no destructor for an error to skip.
+        let (compute, result) = unsafe { &mut *call.cast::<(F, Option<T>)>() };
+        *result = Some(compute());
+    }
+    let mut call = (compute, None);
+    catcher(Some(run::<T, F>), (&raw mut call).cast());
+    call.1
 }

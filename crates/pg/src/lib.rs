@@ -34,6 +34,8 @@ pub mod monitor;
 pub mod relation;
 #[cfg(panic = "abort")]
 mod runtime;
+#[cfg(feature = "patched")]
+pub mod set;
 pub mod setting;
 pub mod shared;
 pub mod sys;

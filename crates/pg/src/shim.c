@@ -7,6 +7,8 @@
 #include "utils/fmgrtab.h"
 #if PG_VERSION_NUM >= 180000
 #include "pgstat.h"
+#include "storage/aio_subsys.h"
+#include "storage/condition_variable.h"
 #endif
 
 const Pg_magic_struct *
@@ -103,6 +105,72 @@ amapi_shim_first_key(Relation index, Buffer buffer, OffsetNumber offset, bool *i
 	IndexTuple	entry = (IndexTuple) PageGetItem(page, PageGetItemId(page, offset));
 
 	return index_getattr(entry, 1, RelationGetDescr(index), isnull);
+}
+
+uint32
+amapi_shim_fast_level(Relation index)
+{
+	Buffer		buffer = _bt_getbuf(index, BTREE_METAPAGE, BT_READ);
+	uint32		level = BTPageGetMeta(BufferGetPage(buffer))->btm_fastlevel;
+
+	_bt_relbuf(index, buffer);
+	return level;
+}
+
+/*
+ * Calls a function that only reads an index, and turns an error about the
+ * index's pages or its file into a line of the log.
+ *
+ * A subtransaction cannot be used while a transaction commits, as in a deferred
+ * trigger.  So this cleans up as an auxiliary process does after such an
+ * error, which needs the caller to hold no lightweight lock.
+ */
+void
+amapi_shim_try_reading(Relation index, void (*function) (void *), void *argument)
+{
+	MemoryContext context = CurrentMemoryContext;
+	ResourceOwner callers = CurrentResourceOwner;
+	ResourceOwner owner = ResourceOwnerCreate(callers, "pg_amapi measuring");
+	uint32		holdoffs = InterruptHoldoffCount;
+	volatile bool succeeded = true;
+
+	CurrentResourceOwner = owner;
+	PG_TRY();
+	{
+		function(argument);
+	}
+	PG_CATCH();
+	{
+		ErrorData  *error;
+
+		CurrentResourceOwner = callers;
+		if (ERRCODE_TO_CATEGORY(geterrcode()) != ERRCODE_INTERNAL_ERROR &&
+			ERRCODE_TO_CATEGORY(geterrcode()) != ERRCODE_SYSTEM_ERROR)
+			PG_RE_THROW();
+		MemoryContextSwitchTo(context);
+		error = CopyErrorData();
+		FlushErrorState();
+		InterruptHoldoffCount = holdoffs;
+		LWLockReleaseAll();
+		ConditionVariableCancelSleep();
+		pgstat_report_wait_end();
+		pgaio_error_cleanup();
+		succeeded = false;
+
+		ereport(LOG,
+				(errcode(error->sqlerrcode),
+				 errmsg("could not measure the key range of index \"%s\": %s",
+						RelationGetRelationName(index), error->message),
+				 errdetail("The index is searched as usual until it is vacuumed or rebuilt.")));
+		FreeErrorData(error);
+	}
+	PG_END_TRY();
+	CurrentResourceOwner = callers;
+
+	ResourceOwnerRelease(owner, RESOURCE_RELEASE_BEFORE_LOCKS, succeeded, false);
+	ResourceOwnerRelease(owner, RESOURCE_RELEASE_LOCKS, succeeded, false);
+	ResourceOwnerRelease(owner, RESOURCE_RELEASE_AFTER_LOCKS, succeeded, false);
+	ResourceOwnerDelete(owner);
 }
 
 void

@@ -39,6 +39,7 @@ pub static FEATURES: &[Declared] = &[
     Declared { name: c"fast_planning", settings: &[&FAST_PLANNING], absence: NO_PATCH },
     Declared { name: c"prune_early", settings: &[&PRUNE_EARLY], absence: NO_PATCH },
     Declared { name: c"key_ranges", settings: &[&KEY_RANGES], absence: NO_PATCH },
+    Declared { name: c"join_costs", settings: &[&JOIN_COSTS], absence: NO_PATCH },
 ];
 
 /// Hands the settings of the feature `name` to the server, which stores their configured values.
@@ -133,4 +134,12 @@ pub static KEY_RANGES: Switch = Switch::new(About {
     long: c"Writers keep the ranges that other sessions have measured up to date, even with off.",
     context: sys::PGC_USERSET,
     flags: 0,
+});
+
+pub static JOIN_COSTS: Switch = Switch::off(About {
+    name: c"pg_amapi.join_costs",
+    short: c"Costs a join on the partition key for the partitions that each outer row leaves.",
+    long: c"This favors nested loops, which are slow if the outer side was underestimated.",
+    context: sys::PGC_USERSET,
+    flags: sys::GUC_EXPLAIN,
 });

@@ -8,10 +8,12 @@
 use core::num::NonZero;
 
 use crate::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
-use crate::atomic::{AtomicU32, AtomicU64, fence};
+use crate::atomic::{AtomicU16, AtomicU32, AtomicU64, fence};
 
 /// A range that has an open side is measured again when it has been asked for so many times.
-pub const PATIENCE: u32 = 100;
+pub const PATIENCE: u16 = 100;
+/// In place of that count: the index could not be read, so asking never makes it due.
+const GIVEN_UP: u16 = u16::MAX;
 
 // The low bits of a slot's state. The others count its changes.
 const PHASE: u32 = 3;
@@ -41,6 +43,12 @@ impl Range {
     #[inline]
     pub fn is_empty(self) -> bool {
         self.least > self.greatest
+    }
+
+    /// Whether it has this key.
+    #[inline]
+    pub fn contains(self, key: u64) -> bool {
+        self.least <= key && key <= self.greatest
     }
 
     /// Whether the two may have a key in common.
@@ -73,6 +81,15 @@ impl File {
     }
 }
 
+/// What was read from an index.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Measurement {
+    /// It covers each entry that was in the index when reading began, and still is.
+    pub range: Range,
+    /// How many levels a search descends to a leaf.
+    pub height: u16,
+}
+
 /// Every slot in which the file could be is taken.
 #[derive(Debug, PartialEq)]
 pub struct NoRoom;
@@ -91,7 +108,9 @@ pub struct Slot {
     name: AtomicU64,
     space: AtomicU32,
     /// How often it was asked for while it had an open side. This only guides, so counts may be lost.
-    asked: AtomicU32,
+    asked: AtomicU16,
+    /// That of the tree when it was last measured.
+    height: AtomicU16,
     /// These two are only ever exchanged. That is seldom, and lets loom see the order of all their writes.
     least: AtomicU64,
     greatest: AtomicU64,
@@ -130,14 +149,18 @@ impl Slot {
     }
 
     /// Gives a seized slot the range that `measure` finds, unless another process seizes it meanwhile.
-    fn fill(&self, busy: u32, measure: impl FnOnce() -> Range) {
+    fn fill(&self, busy: u32, measure: impl FnOnce() -> Option<Measurement>) {
         let [measuring, known] = [MEASURING, KNOWN].map(|phase| busy & !PHASE | phase);
         self.asked.store(0, Relaxed);
         self.least.swap(Range::EMPTY.least, Relaxed);
         self.greatest.swap(Range::EMPTY.greatest, Relaxed);
         self.state.store(measuring, Release);
         fence(SeqCst);
-        let range = measure();
+        let Measurement { range, height } = measure().unwrap_or_else(|| {
+            self.asked.store(GIVEN_UP, Relaxed);
+            Measurement { range: Range::ALL, height: 0 }
+        });
+        self.height.store(height, Relaxed);
         self.least.fetch_min(range.least, Relaxed);
         self.greatest.fetch_max(range.greatest, Relaxed);
         let _ = self.state.compare_exchange(measuring, known, Release, Relaxed);
@@ -147,10 +170,10 @@ impl Slot {
     #[inline]
     fn is_due(&self, range: Range) -> bool {
         let asked = self.asked.load(Relaxed);
-        if range.has_open_side() {
-            self.asked.store(asked.wrapping_add(1), Relaxed);
+        if asked < PATIENCE && range.has_open_side() {
+            self.asked.store(asked + 1, Relaxed);
         }
-        asked >= PATIENCE
+        asked == PATIENCE
     }
 }
 
@@ -200,15 +223,22 @@ impl<'a, const N: usize> Ranges<'a, N> {
     }
 
     /// The range for a search, which gets no answer either if it is time to [measure](Self::measure) again.
+    ///
+    /// One who takes the tree to be less high than it is gets [`Range::ALL`], and so finds out by searching.
     #[inline]
-    pub fn ask(self, file: File) -> Option<Range> {
+    pub fn ask(self, file: File, known_height: impl FnOnce() -> u32) -> Option<Range> {
         let (slot, range) = self.places(file).find_map(|slot| Some((slot, slot.read(file)?)))?;
-        (!slot.is_due(range)).then_some(range)
+        let has_grown = u32::from(slot.height.load(Relaxed)) > known_height();
+        (!slot.is_due(range)).then_some(if has_grown { Range::ALL } else { range })
     }
 
     /// Gives the file the range that `measure` finds, and returns what a search can then rely on.
-    /// `measure` must cover each entry that was in the index when it began, and still is.
-    pub fn measure(self, file: File, measure: impl FnOnce() -> Range) -> Result<Range, NoRoom> {
+    /// If `measure` has no result, the range rules nothing out until it is [made due](Self::make_due).
+    pub fn measure(
+        self,
+        file: File,
+        measure: impl FnOnce() -> Option<Measurement>,
+    ) -> Result<Range, NoRoom> {
         let (slot, busy) = match self.slots(file).next() {
             Some(slot) => (slot, slot.seize(|_| slot.holds(file))),
             None => self.claim(file).map(|(slot, busy)| (slot, Some(busy))).ok_or(NoRoom)?,

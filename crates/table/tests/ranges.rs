@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::collections::HashMap;
 
-use pg_amapi_table::ranges::{File, NoRoom, PATIENCE, Range, Ranges, Slot};
+use pg_amapi_table::ranges::{File, Measurement, NoRoom, PATIENCE, Range, Ranges, Slot};
 
 const FILE: File = file(16384);
 const RANGE: Range = Range { least: 10, greatest: 20 };
@@ -23,7 +23,8 @@ fn learn<const N: usize>(
     file: File,
     measure: impl FnOnce() -> Range,
 ) -> Result<Range, NoRoom> {
-    ranges.ask(file).map_or_else(|| ranges.measure(file, measure), Ok)
+    let measure = || Some(Measurement { range: measure(), height: 0 });
+    ranges.ask(file, || 0).map_or_else(|| ranges.measure(file, measure), Ok)
 }
 
 fn only(key: u64) -> Range {
@@ -116,4 +117,23 @@ fn random_steps_agree_with_a_map_also_when_the_table_is_full() {
         assert_eq!(ranges.get(file), model.get(&name).copied());
     }
     assert!(refused > 1000 && model.len() > 20, "{refused} {}", model.len());
+}
+
+#[test]
+fn an_index_that_could_not_be_read_is_not_due_until_it_is_made_so() {
+    let slots = [(); 8].map(|()| Slot::default());
+    let ranges = Ranges(&slots);
+    assert_eq!(ranges.measure(FILE, || None), Ok(Range::ALL));
+    assert!((0..3 * PATIENCE).all(|_| ranges.ask(FILE, || 0) == Some(Range::ALL)));
+    ranges.make_due(FILE);
+    assert_eq!(learn(ranges, FILE, || RANGE), Ok(RANGE));
+}
+
+#[test]
+fn a_range_rules_nothing_out_for_one_who_knows_a_lower_tree() {
+    let slots = [(); 8].map(|()| Slot::default());
+    let ranges = Ranges(&slots);
+    ranges.measure(FILE, || Some(Measurement { range: RANGE, height: 2 })).unwrap();
+    let answers = [1, 2, 3].map(|height| ranges.ask(FILE, || height));
+    assert_eq!(answers, [Range::ALL, RANGE, RANGE].map(Some));
 }

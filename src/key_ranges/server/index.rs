@@ -56,6 +56,13 @@ impl<'a> Index<'a> {
         unsafe { *(*self.as_ptr()).rd_opcintype }
     }
 
+    /// That of a key column, from 1, if the index has its values in their keys' order.
+    pub fn type_of(self, column: i16) -> Option<Oid> {
+        let at = usize::try_from(column - 1).ok()?;
+        let type_ = *self.0.key_types().get(at)?;
+        (key::family(type_) == self.0.families().get(at).copied()).then_some(type_)
+    }
+
     /// The first column's `INDOPTION_*` bits.
     pub(super) fn options(self) -> u32 {
         // SAFETY: The invariant.
@@ -64,6 +71,23 @@ impl<'a> Index<'a> {
 
     pub fn is_descending(self) -> bool {
         self.options() & sys::INDOPTION_DESC != 0
+    }
+
+    /// How many levels a search descends, as the metapage has it now.
+    pub fn read_height(self) -> u16 {
+        // SAFETY: The index is a btree, and is open.
+        unsafe { sys::amapi_shim_fast_level(self.as_ptr()) as u16 }
+    }
+
+    /// What `read` makes of the index's pages, unless one of those is damaged or cannot be read. That is logged.
+    pub fn unless_damaged<T: Copy>(self, read: impl Fn() -> T + Copy) -> Option<T> {
+        // SAFETY: Safe code can hold only pins and locks of this index's buffers, which the shim releases. No
+        // buffer is locked where a search begins, or while a query is planned.
+        unsafe {
+            pg::error::catching(read, |function, argument| {
+                sys::amapi_shim_try_reading(self.as_ptr(), function, argument)
+            })
+        }
     }
 
     /// As far as the relcache knows. It may be behind.

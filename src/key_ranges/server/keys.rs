@@ -1,12 +1,11 @@
 //! The conditions of a search.
 
-use core::iter::Map;
-use core::slice::{self, ChunksExact};
+use core::slice;
 
 use pg::sys::{self, Oid};
 
 use super::index::key_of;
-use crate::key_ranges::key;
+use crate::key_ranges::key::{self, Elements};
 
 /// One condition of a search.
 ///
@@ -50,23 +49,23 @@ impl ScanKey {
         unsafe { key_of(self.operand_type(), self.0.sk_argument) }
     }
 
-    /// Whether it has an array of a supported type with elements other than nulls, all of whose keys pass.
-    pub fn all_elements(&self, passes: impl FnMut(u64) -> bool) -> bool {
+    /// Whether it compares with null, which nothing satisfies.
+    #[inline]
+    pub fn is_null(&self) -> bool {
+        self.0.sk_flags as u32 & !sys::SK_SEARCHARRAY == sys::SK_ISNULL
+    }
+
+    /// What `read` makes of its array, if it has one of a supported type.
+    #[inline]
+    pub fn with_elements<T>(&self, read: impl FnOnce(Elements) -> T) -> Option<T> {
         let has_array = self.0.sk_flags as u32 == sys::SK_SEARCHARRAY;
-        let Some(width) = key::width(self.operand_type()).filter(|_| has_array) else {
-            return false;
-        };
+        let width = key::width(self.operand_type()).filter(|_| has_array)?;
         // SAFETY: The invariant.
-        unsafe {
-            with_keys(self.0.sk_argument, width, |mut keys| keys.len() > 0 && keys.all(passes))
-        }
+        Some(unsafe { with_keys(self.0.sk_argument, width, read) })
     }
 }
 
-/// The keys of an array's elements, other than nulls.
-pub type Elements<'a> = Map<ChunksExact<'a, u8>, fn(&[u8]) -> u64>;
-
-/// Calls `read` with them.
+/// Calls `read` with an array's elements.
 ///
 /// # Safety
 ///
@@ -79,7 +78,7 @@ pub unsafe fn with_keys<T>(array: sys::Datum, width: usize, read: impl FnOnce(El
         let array = sys::pg_detoast_datum(given);
         let start = sys::amapi_shim_array_offset(array.cast());
         let bytes = slice::from_raw_parts(array.cast(), sys::amapi_shim_varsize(array.cast()));
-        let result = read(bytes[start..].chunks_exact(width).map(key::from_bytes));
+        let result = read(Elements { bytes: &bytes[start..], width });
         if array != given {
             sys::pfree(array.cast());
         }

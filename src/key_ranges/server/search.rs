@@ -7,7 +7,7 @@ use core::slice;
 use pg::list::List;
 use pg::relation::Relation;
 use pg::sys::{self, IndexScanInstrumentation, ScanState};
-use pg_amapi_table::ranges::File;
+use pg_amapi_table::ranges::{File, Range};
 
 use super::index::Index;
 use super::keys::ScanKey;
@@ -34,8 +34,10 @@ pub unsafe fn is_child(node: *mut ScanState) -> bool {
 /// # Invariants
 ///
 /// `node` is being run, and is about to search `index` for `keys` with its query's snapshot. `counts` is its own.
+/// `scan` is null, or the btree's scan that has those keys and is about to descend for the first time.
 pub struct Search<'a> {
     node: *mut ScanState,
+    scan: sys::IndexScanDesc,
     index: Relation<'a>,
     keys: &'a [ScanKey],
     counts: *mut IndexScanInstrumentation,
@@ -55,12 +57,33 @@ impl<'a> Search<'a> {
         // SAFETY: The caller's promise.
         unsafe {
             let keys = if count > 0 { slice::from_raw_parts(keys.cast(), count as _) } else { &[] };
-            Self { node, index: Relation::from_raw(index), keys, counts }
+            Self { node, scan: null_mut(), index: Relation::from_raw(index), keys, counts }
         }
     }
 
+    /// # Safety
+    ///
+    /// The invariant holds for `scan`.
     #[inline]
-    pub fn file(&self) -> File {
+    pub unsafe fn by(self, scan: sys::IndexScanDesc) -> Self {
+        Self { scan, ..self }
+    }
+
+    /// Its index's range, unless that is to be measured. A descent is what tells this backend's planner that
+    /// the tree has grown, so the range rules nothing out until one has.
+    #[inline]
+    pub fn range(&self) -> Option<Range> {
+        // SAFETY: This is called only for a file that has a range. That is a btree, whose cache is a copy of
+        // its metapage.
+        let known_height = || unsafe {
+            let cache = (*self.index.as_ptr()).rd_amcache.cast::<sys::BTMetaPageData>();
+            cache.as_ref().map_or(u32::MAX, |meta| meta.btm_fastlevel)
+        };
+        super::ranges()?.ask(self.file(), known_height)
+    }
+
+    #[inline]
+    fn file(&self) -> File {
         super::file(&self.index.locator())
     }
 
@@ -84,7 +107,13 @@ impl<'a> Search<'a> {
                 && (*(*state.state).es_snapshot).snapshot_type == sys::SNAPSHOT_MVCC
         };
         let index = Index::of(self.index).filter(|_| may_skip)?;
-        Some(Skippable { node: self.node, index, keys: self.keys, counts: self.counts })
+        Some(Skippable {
+            node: self.node,
+            scan: self.scan,
+            index,
+            keys: self.keys,
+            counts: self.counts,
+        })
     }
 }
 
@@ -96,6 +125,7 @@ impl<'a> Search<'a> {
 #[derive(Clone, Copy)]
 pub struct Skippable<'a> {
     node: *mut ScanState,
+    scan: sys::IndexScanDesc,
     index: Index<'a>,
     keys: &'a [ScanKey],
     counts: *mut IndexScanInstrumentation,
@@ -107,18 +137,24 @@ impl<'a> Skippable<'a> {
         self.index
     }
 
-    /// Asks the btree whether the keys are free of any contradiction that it can see. This reads no page.
+    /// Whether the keys are free of any contradiction that the btree can see, if there is a scan to ask. Its
+    /// first descent would do the same work, and will not repeat it.
     #[cold]
-    pub fn is_satisfiable(self) -> bool {
-        // SAFETY: The invariants. The scan works on a copy of the keys.
+    pub fn is_satisfiable(self) -> Option<bool> {
+        if self.scan.is_null() {
+            return None;
+        }
+        // SAFETY: The scan is a btree's, and has its keys.
         unsafe {
-            let (index, count) = (self.index.as_ptr(), self.keys.len() as c_int);
-            let scan = sys::index_beginscan_bitmap(index, self.snapshot(), null_mut(), count);
-            self.give_keys(scan);
-            sys::_bt_preprocess_keys(scan);
-            let is_satisfiable = (*(*scan).opaque.cast::<sys::BTScanOpaqueData>()).qual_ok;
-            sys::index_endscan(scan);
-            is_satisfiable
+            // The btree rewrites the keys that it is given, and ours are borrowed.
+            let given = (*self.scan).keyData;
+            let copy = sys::palloc(size_of_val(self.keys)).cast::<sys::ScanKeyData>();
+            copy.copy_from_nonoverlapping(given, self.keys.len());
+            (*self.scan).keyData = copy;
+            sys::_bt_preprocess_keys(self.scan);
+            (*self.scan).keyData = given;
+            sys::pfree(copy.cast());
+            Some((*(*self.scan).opaque.cast::<sys::BTScanOpaqueData>()).qual_ok)
         }
     }
 
@@ -146,7 +182,7 @@ impl<'a> Skippable<'a> {
             let (index, snapshot, count) =
                 (self.index.as_ptr(), self.snapshot(), self.keys.len() as c_int);
             let scan = sys::index_beginscan(table, index, snapshot, self.counts, count, 0);
-            self.give_keys(scan);
+            sys::index_rescan(scan, self.keys.as_ptr().cast_mut().cast(), count, null_mut(), 0);
             while !sys::index_getnext_tid(scan, sys::ForwardScanDirection).is_null() {
                 let mut row = (*scan).xs_heaptid;
                 let is_visible =
@@ -160,14 +196,5 @@ impl<'a> Skippable<'a> {
     fn snapshot(self) -> sys::Snapshot {
         // SAFETY: The invariants.
         unsafe { (*(*self.node).ps.state).es_snapshot }
-    }
-
-    /// # Safety
-    ///
-    /// `scan` has been begun on the same index, for so many keys.
-    unsafe fn give_keys(self, scan: sys::IndexScanDesc) {
-        let (keys, count) = (self.keys.as_ptr().cast_mut().cast(), self.keys.len() as c_int);
-        // SAFETY: The caller's promise. The btree only reads them.
-        unsafe { sys::index_rescan(scan, keys, count, null_mut(), 0) }
     }
 }

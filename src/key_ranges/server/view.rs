@@ -5,6 +5,7 @@ use core::ptr::null;
 
 use pg::abi::PgAmapiKeyRange;
 use pg::sys::{self, Datum, Oid};
+use pg::syscache::read_row;
 use pg_amapi_table::ranges::Range;
 
 use super::index::file_of;
@@ -33,30 +34,15 @@ pub fn describe(index: Oid) -> Option<PgAmapiKeyRange> {
     })
 }
 
-/// The rule of `pg_stats`. An expression or a predicate tells of other columns, so the privilege must
-/// then be on the index itself, which only its owner and those who may read everything have.
+/// Only the table's owner may, since a range also covers keys that were never committed. Row security can be
+/// forced on the owner too.
 fn may_see(index: Oid) -> Option<bool> {
-    const SELECT: sys::AclMode = sys::ACL_SELECT as sys::AclMode;
-    // SAFETY: The row is one of pg_index, and stays pinned until released. The checks take any OID.
+    // SAFETY: The cache and the struct go together, and the checks take any OID.
     unsafe {
-        let tuple = sys::SearchSysCache1(sys::INDEXRELID as c_int, index as Datum);
-        if tuple.is_null() {
-            return None;
-        }
-        let row = sys::amapi_shim_getstruct(tuple).cast::<sys::FormData_pg_index>();
-        let (table, column) = ((*row).indrelid, *(&raw const (*row).indkey.values).cast::<i16>());
-        let predicate = sys::Anum_pg_index_indpred as c_int;
-        let is_plain = column != 0 && sys::heap_attisnull(tuple, predicate, core::ptr::null_mut());
-        sys::ReleaseSysCache(tuple);
-
-        let (user, mut is_missing) = (sys::GetUserId(), false);
-        let whole = if is_plain { table } else { index };
-        let may_read = sys::pg_class_aclcheck_ext(whole, user, SELECT, &mut is_missing)
-            == sys::ACLCHECK_OK
-            || (is_plain
-                && sys::pg_attribute_aclcheck_ext(table, column, user, SELECT, &mut is_missing)
-                    == sys::ACLCHECK_OK);
-        Some(may_read && sys::check_enable_rls(table, 0, true) != sys::RLS_ENABLED as c_int)
+        let table = read_row(sys::INDEXRELID, index, |row: &sys::FormData_pg_index| row.indrelid)?;
+        let owner = read_row(sys::RELOID, table, |row: &sys::FormData_pg_class| row.relowner)?;
+        let is_owner = sys::has_privs_of_role(sys::GetUserId(), owner);
+        Some(is_owner && sys::check_enable_rls(table, 0, true) != sys::RLS_ENABLED as c_int)
     }
 }
 

@@ -7,6 +7,8 @@ use pg::sys::{self, IndexScanDesc};
 use super::index::IndexNode;
 use super::plan::Plan;
 use super::spare::Spare;
+#[cfg(feature = "key_ranges")]
+use crate::key_ranges::Verdict;
 
 impl IndexNode {
     /// Does what `ExecIndexScan` and `IndexNext` do up to the first entry, and says if there is one.
@@ -26,7 +28,9 @@ impl IndexNode {
             }
             pg::check_for_interrupts();
             #[cfg(feature = "key_ranges")]
-            if self.is_out_of_range() {
+            let verdict = self.try_skip();
+            #[cfg(feature = "key_ranges")]
+            if verdict == Verdict::Skipped {
                 return false;
             }
             let (mut scan, mut adopted) = (self.scan().replace(null_mut()), false);
@@ -38,6 +42,11 @@ impl IndexNode {
             }
             let planned = Plan::from_raw((*state).plan).as_scan().and_then(|plan| plan.index());
             let direction = (*estate).es_direction * planned.map_or(0, |plan| plan.direction);
+            #[cfg(feature = "key_ranges")]
+            {
+                let asks_again = verdict == Verdict::NeedsScan;
+                (*scan).xs_partition_scan = if asks_again { self.node } else { null_mut() };
+            }
             let found = !sys::index_getnext_tid(scan, direction).is_null();
             if adopted && !found && ends {
                 spare.put(scan);
@@ -64,11 +73,11 @@ impl IndexNode {
     /// The node is being called, and has computed its keys.
     #[cfg(feature = "key_ranges")]
     #[inline]
-    unsafe fn is_out_of_range(self) -> bool {
+    unsafe fn try_skip(self) -> Verdict {
         // SAFETY: The caller's promise.
         unsafe {
             let keys = (*self.keys(), *self.key_count());
-            crate::key_ranges::skips_unbegun(self.node, *self.index(), keys, self.instrument())
+            crate::key_ranges::try_skip_unbegun(self.node, *self.index(), keys, self.instrument())
         }
     }
 

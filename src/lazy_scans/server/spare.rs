@@ -67,8 +67,6 @@ impl Spare<'_> {
             ((*scan).indexRelation, (*scan).xs_itupdesc) = (index, (*index).rd_att);
             ((*scan).heapRelation, (*(*scan).xs_heapfetch).rel) = (table, table);
             (*scan).instrument = node.instrument();
-            #[cfg(feature = "key_ranges")]
-            (&raw mut (*scan).xs_partition_scan).write(null_mut());
             self.0.replace(null_mut())
         }
     }

@@ -6,8 +6,7 @@ use pg::sys::{self, CachedPlan, CachedPlanSource};
 
 use super::expression::Parameters;
 use super::layout::Layout;
-use super::statement::{Queries, Statement, Statements};
-use crate::prune_early::choice::Account;
+use super::statement::{Queries, Statements};
 use crate::prune_early::locking::History;
 
 /// A prepared statement.
@@ -40,10 +39,10 @@ impl<'a> Source<'a> {
         unsafe { Queries::from_raw((*self.source).query_list) }
     }
 
-    /// How many generic plans it has run.
-    pub fn generic_plans(self) -> i64 {
+    /// Whether no plan has been made of it yet.
+    pub fn is_unplanned(self) -> bool {
         // SAFETY: The invariant.
-        unsafe { (*self.source).num_generic_plans }
+        unsafe { (*self.source).generation == 0 }
     }
 
     /// What its caller wants it planned with.
@@ -52,42 +51,16 @@ impl<'a> Source<'a> {
         unsafe { (*self.source).cursor_options }
     }
 
-    /// That includes the server's charge for planning. There is none until the server has made a generic
-    /// plan to compare with.
-    pub fn mean_custom_cost(self) -> Option<f64> {
-        // SAFETY: The invariant.
-        let source = unsafe { &*self.source };
-        (source.generic_cost >= 0.0)
-            .then(|| source.total_custom_cost / source.num_custom_plans as f64)
-    }
-
-    /// Whether it is kept, and nothing forces one kind of plan on it.
-    #[inline]
-    pub fn chooses_by_cost(self) -> bool {
+    /// Whether `choose_custom_plan` must see what its custom plans cost without early pruning: until it has
+    /// first weighed the generic plan, and once it has used that, since it may then go back to it.
+    pub fn needs_custom_costs(self) -> bool {
         const FORCED: u32 = sys::CURSOR_OPT_CUSTOM_PLAN | sys::CURSOR_OPT_GENERIC_PLAN;
         // SAFETY: The invariant, and one thread.
-        unsafe {
-            (*self.source).is_saved
-                && sys::plan_cache_mode as u32 == sys::PLAN_CACHE_MODE_AUTO
-                && self.options() as u32 & FORCED == 0
-        }
-    }
-
-    #[inline]
-    pub fn account(self) -> Option<&'a Account> {
-        // SAFETY: The invariant. Only `open_account` sets that field.
-        unsafe { (*self.source).prune_memo.cast::<Account>().as_ref() }
-    }
-
-    /// The same, which it is given if it has none.
-    pub fn open_account(self) -> &'a Account {
-        // SAFETY: The invariant. The memory lasts as long as the statement.
-        self.account().unwrap_or_else(|| unsafe {
-            let account = sys::MemoryContextAlloc((*self.source).context, size_of::<Account>());
-            account.cast::<Account>().write(Account::default());
-            (*self.source).prune_memo = account;
-            &*account.cast()
-        })
+        let (source, mode) = unsafe { (&*self.source, sys::plan_cache_mode as u32) };
+        let chooses_by_cost = !source.is_oneshot
+            && mode == sys::PLAN_CACHE_MODE_AUTO
+            && source.cursor_options as u32 & FORCED == 0;
+        chooses_by_cost && (source.generic_cost < 0.0 || source.num_generic_plans > 0)
     }
 
     /// Its generic plan, if that seems valid and is told of invalidations.
@@ -138,7 +111,7 @@ impl<'a> Plan<'a> {
     }
 }
 
-/// A generic plan whose runs may cost less than it says, and is told of invalidations.
+/// A generic plan that can be pruned, and is told of invalidations.
 ///
 /// # Invariants
 ///
@@ -149,11 +122,11 @@ pub struct Generic<'a> {
 }
 
 impl<'a> Generic<'a> {
-    /// That of `source`, if it has one that seems valid and has a statement of that kind.
+    /// That of `source`, if it has one that seems valid.
     #[inline]
-    pub fn of(source: Source<'a>, is_of_use: impl Fn(Statement) -> bool) -> Option<&'a Self> {
+    pub fn of(source: Source<'a>) -> Option<&'a Self> {
         let plan = source.valid_generic_plan()?;
-        let (raw, statement) = (plan.0, plan.statements().iter().find(|&it| is_of_use(it))?);
+        let (raw, statement) = (plan.0, plan.statements().iter().find(|it| it.prunes())?);
         // SAFETY: The invariants. A generic plan has a memory context of its own.
         unsafe {
             if (*raw).prune_memo.is_null() {

@@ -142,12 +142,6 @@ impl Constant<'_> {
         core::ptr::from_ref(self.0).cast_mut().cast()
     }
 
-    /// Its value, if it is a `bigint` that is not null.
-    pub fn bigint(self) -> Option<i64> {
-        (self.0.consttype == sys::INT8OID && !self.0.constisnull)
-            .then_some(self.0.constvalue as i64)
-    }
-
     /// Whether the two have the same bits.
     pub fn equals(self, other: Constant) -> bool {
         // SAFETY: Both are nodes.

@@ -10,17 +10,15 @@ use pg::sys::{self, PartitionPruneInfo, PartitionedRelPruneInfo};
 use super::layout::{Conditions, Layout, appends, is_pruned_later, trees};
 use super::notes::{Note, Notes, Refusal, Subplans};
 use super::partitioned::{Locks, Partitioned};
-use super::set::Set;
-use super::statement::{Census, Statement};
+use super::statement::Statement;
 use crate::prune_early::reason::Reason;
+use pg::set::Set;
 
 /// Why a run is left to stock.
 #[derive(Clone, Copy)]
 pub enum Stop<'a> {
     /// The plan is invalid, or was made for other partitions.
     Invalid,
-    /// A lock could not be had without waiting.
-    Busy,
     NoGain,
     Refused(Refusal<'a>),
 }
@@ -29,13 +27,6 @@ impl From<Reason> for Stop<'_> {
     fn from(reason: Reason) -> Self {
         Self::Refused(reason.into())
     }
-}
-
-/// What a run is to have of that which its plan asks for.
-#[derive(Clone, Copy)]
-pub struct Needs {
-    pub workers: bool,
-    pub jit: bool,
 }
 
 /// What is left of a plan for one run.
@@ -64,10 +55,9 @@ impl<'a> Layout<'a> {
     /// Locks what cannot be pruned, and each partitioned table that `narrow` leaves. If it stops, it keeps no lock.
     pub fn prune(
         &'a self,
-        may_wait: bool,
         mut narrow: impl FnMut(&Partitioned<'a>, Conditions<'a>, &mut Set) -> Result<(), Refusal<'a>>,
     ) -> Result<Survivors<'a>, Stop<'a>> {
-        let (locks, locked, positions) = (Locks::new(may_wait), Set::new(), Set::new());
+        let (locks, locked, positions) = (Locks::new(), Set::new(), Set::new());
         let mut survivors =
             Survivors { layout: self, locks, locked, positions, subplans: null_mut() };
         self.fixed.members().for_each(|position| survivors.lock_one(position));
@@ -91,11 +81,6 @@ impl<'a> Survivors<'a> {
         if !self.locked.contains(position) {
             let entry = self.layout.statement.entry(position);
             self.locks.take(entry.relid, entry.rellockmode);
-            // The executor would wait for these.
-            if !self.locks.may_wait() {
-                let indexes = self.layout.indexes(position);
-                indexes.for_each(|index| self.locks.take(index, entry.rellockmode));
-            }
             self.locked.insert(position);
         }
     }
@@ -103,7 +88,6 @@ impl<'a> Survivors<'a> {
     fn check_plan(&self) -> Result<(), Stop<'a>> {
         match self.layout.plan {
             Some(plan) if !plan.is_valid() => Err(Stop::Invalid),
-            _ if self.locks.is_any_missing() => Err(Stop::Busy),
             _ => Ok(()),
         }
     }
@@ -164,9 +148,7 @@ impl<'a> Survivors<'a> {
             let partitioned = Partitioned {
                 relation,
                 partitions: sys::RelationGetPartitionDesc(relation, false),
-                directory: null_mut(),
                 mode: entry.rellockmode,
-                locks: &self.locks,
                 steps: List::from_raw(table.initial_pruning_steps),
                 is_pruned_later: false,
                 is_topmost: entry.perminfoindex != 0,
@@ -178,27 +160,22 @@ impl<'a> Survivors<'a> {
             let matches = planned == present
                 || (planned.len() == present.len() && planned.iter().zip(present).all(is_alike));
             let mut live = Set::copy_of(table.present_parts);
+            let default = partitioned.default().filter(|&it| matches && live.contains(it));
             let outcome = match matches {
                 true => narrow(&partitioned, self.layout.conditions(table.rtindex), &mut live)
                     .map_err(Stop::Refused),
                 false => Err(Stop::Invalid),
             };
+            if let Some(default) = default.filter(|&it| !live.contains(it)) {
+                self.locks.take(present[default], entry.rellockmode);
+            }
             sys::table_close(relation, sys::NoLock as sys::LOCKMODE);
             outcome.map(|()| live)
         }
     }
 
-    /// Their part in the cost of the plan's scans, if those have any.
-    pub fn share(&self) -> Option<f64> {
-        self.layout.share(&self.positions)
-    }
-
-    pub fn census(&self) -> Census {
-        self.layout.statement.census_of(self.positions.members())
-    }
-
     /// The first table of each ModifyTable that has none left, which it opens all the same.
-    pub fn pruned_targets(&self) -> Set {
+    fn pruned_targets(&self) -> Set {
         let (it, mut firsts) = (self.layout.statement.get(), Set::new());
         // SAFETY: The invariant. Only a plan's top can be a ModifyTable.
         unsafe {
@@ -224,10 +201,10 @@ impl<'a> Survivors<'a> {
     }
 
     /// Locks them, and gives the statement that runs just them, if the plan is still valid.
-    pub fn lock(mut self, notes: Notes<'a>, needs: Needs) -> Result<Statement<'a>, Stop<'a>> {
+    pub fn lock(mut self, notes: Notes<'a>) -> Result<Statement<'a>, Stop<'a>> {
         let (it, unpruned) = (self.layout.statement.get(), self.positions.copy());
         // Its workers would neither know what is pruned nor agree with the leader.
-        assert!(!(needs.workers && it.parallelModeNeeded));
+        assert!(!it.parallelModeNeeded);
         let targets = self.pruned_targets();
         targets.members().chain(unpruned.members()).for_each(|position| self.lock_one(position));
         // SAFETY: The invariants.
@@ -245,8 +222,6 @@ impl<'a> Survivors<'a> {
                 partPruneInfos: appends.fold(null_mut(), |list, it| sys::lappend(list, it.cast())),
                 unprunableRelids: unpruned.into_raw(),
                 invalItems: notes.added_to(null_mut()),
-                parallelModeNeeded: false,
-                jitFlags: if needs.jit { it.jitFlags } else { 0 },
                 ..*it
             })))
         }
@@ -260,5 +235,5 @@ fn for_one_run(append: &PartitionPruneInfo) -> *mut PartitionPruneInfo {
 }
 
 fn allocated<T: Copy>(node: T) -> *mut T {
-    super::collect(1, once(node)).as_mut_ptr()
+    pg::memory::collect(1, once(node)).as_mut_ptr()
 }

@@ -1,6 +1,5 @@
-//! What is the same for every run of a generic plan: which relations can be pruned, by what, and their costs.
+//! What is the same for every run of a generic plan: which relations can be pruned, and by what.
 
-use core::iter::once;
 use core::slice;
 
 use pg::list::List;
@@ -8,10 +7,9 @@ use pg::sys::{self, PartitionPruneInfo, PartitionedRelPruneInfo};
 
 use super::cached::Plan;
 use super::condition::Condition;
-use super::nodes::{indexes, scan_costs};
 use super::notes::Note;
-use super::set::Set;
 use super::statement::Statement;
+use pg::set::Set;
 
 /// A statement whose Appends can be pruned.
 ///
@@ -26,11 +24,6 @@ pub struct Layout<'a> {
     pub(super) fixed: Set,
     /// With the position of each one's table, and in that order.
     conditions: &'a [(sys::Index, Condition<'a>)],
-    /// The same for the indexes that are scanned.
-    indexes: &'a [(sys::Index, sys::Oid)],
-    /// The cost of each relation's scans by its position. At 0 is that of all others.
-    costs: &'a [f64],
-    total: f64,
 }
 
 impl<'a> Layout<'a> {
@@ -40,10 +33,7 @@ impl<'a> Layout<'a> {
     }
 
     pub(super) fn new(statement: Statement<'a>, plan: Option<Plan<'a>>) -> Self {
-        let costs = scan_costs(statement);
-        let (fixed, conditions, indexes) =
-            (fixed(statement), conditions(statement), indexes(statement));
-        Self { statement, plan, fixed, conditions, indexes, costs, total: costs.iter().sum() }
+        Self { statement, plan, fixed: fixed(statement), conditions: conditions(statement) }
     }
 
     pub fn statement(&self) -> Statement<'a> {
@@ -53,18 +43,6 @@ impl<'a> Layout<'a> {
     /// Those of the table at this position.
     pub(super) fn conditions(&self, position: sys::Index) -> Conditions<'a> {
         at(self.conditions, position).iter().map(|it| it.1)
-    }
-
-    /// Those that are scanned of the table at this position.
-    pub(super) fn indexes(&self, position: usize) -> impl Iterator<Item = sys::Oid> {
-        at(self.indexes, position as sys::Index).iter().map(|it| it.1)
-    }
-
-    /// The part that the relations at these positions have in the cost of all the scans, if those have any.
-    pub(super) fn share(&self, positions: &Set) -> Option<f64> {
-        let left: f64 =
-            once(0).chain(positions.members()).map(|position| self.costs[position]).sum();
-        (self.total > 0.0).then(|| left / self.total)
     }
 }
 
@@ -132,7 +110,7 @@ fn conditions<'a>(statement: Statement<'a>) -> &'a [(sys::Index, Condition<'a>)]
         notes()
             .filter_map(|it| if let Note::Condition(at, it) = it { Some((at, it)) } else { None })
     };
-    let conditions = super::collect(all().count(), all());
+    let conditions = pg::memory::collect(all().count(), all());
     conditions.sort_unstable_by_key(|it| it.0);
     conditions
 }

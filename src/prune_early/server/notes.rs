@@ -12,14 +12,16 @@ use pg::sys::{self, DefElem, Node};
 
 use super::condition::{Column, Condition};
 use super::expression::{Constant, Expression};
-use super::set::Set;
 use crate::prune_early::reason::{Means, Reason};
+use pg::set::Set;
 
 const NAME: &CStr = c"pg_amapi.prune_early";
 
 pub enum Note<'a> {
-    /// The planner's cursor options.
-    Leave(c_int),
+    /// The planner's cursor options, and the owner of the locks that it takes.
+    Leave(c_int, Owner),
+    /// The planner has locked this partition, though the plan lacks it.
+    Locked { relation: sys::Oid, mode: sys::LOCKMODE },
     /// So many partitions were pruned.
     Pruned { means: Means, count: u32 },
     /// Something that might have pruned more was not used.
@@ -59,6 +61,17 @@ pub struct Reliance<'a> {
     pub pruned: Set,
 }
 
+/// The resource owner that was current while a plan was made.
+#[derive(Clone, Copy)]
+pub struct Owner(pub(super) sys::ResourceOwner);
+
+impl Owner {
+    pub fn current() -> Self {
+        // SAFETY: One thread.
+        Self(unsafe { sys::CurrentResourceOwner })
+    }
+}
+
 /// The executor trusts this, so only `generic.rs` makes one.
 pub struct Subplans(pub(super) Set);
 
@@ -70,6 +83,7 @@ const RANGES: u32 = 4;
 const CONDITION: u32 = 5;
 const SUBPLANS: u32 = 6;
 const ZONE: u32 = 7;
+const LOCKED: u32 = 8;
 
 /// A plan's notes.
 ///
@@ -192,8 +206,10 @@ impl<'a> Notes<'a> {
             let number = |at: usize| numbers[at].oid_value;
             let node = |at: usize| parts[at].ptr_value.cast::<Node>();
             let column = || Column { table: number(1), number: number(2) as i32, type_: number(3) };
+            let address = || (number(1) as usize) << 32 | number(2) as usize;
             match number(0) {
-                LEAVE => Note::Leave(number(1) as c_int),
+                LEAVE => Note::Leave(number(3) as c_int, Owner(address() as sys::ResourceOwner)),
+                LOCKED => Note::Locked { relation: number(1), mode: number(2) as sys::LOCKMODE },
                 PRUNED => {
                     Note::Pruned { means: Means::ALL[number(1) as usize].0, count: number(2) }
                 }
@@ -205,7 +221,7 @@ impl<'a> Notes<'a> {
                     expression: Expression::from_raw(node(0)),
                     result: Constant::from_raw(node(1).cast()),
                 },
-                ZONE => Note::Zone((number(1) as usize) << 32 | number(2) as usize),
+                ZONE => Note::Zone(address()),
                 RANGES => Note::Ranges(Reliance {
                     column: column(),
                     strategy: number(4),
@@ -227,7 +243,11 @@ impl<'a> Notes<'a> {
 
     pub fn add(self, note: Note<'a>) {
         match note {
-            Note::Leave(options) => self.write(&[LEAVE, options as u32], &[]),
+            Note::Leave(options, Owner(owner)) => {
+                let owner = owner as usize;
+                self.write(&[LEAVE, (owner >> 32) as u32, owner as u32, options as u32], &[])
+            }
+            Note::Locked { relation, mode } => self.write(&[LOCKED, relation, mode as u32], &[]),
             Note::Zone(zone) => self.write(&[ZONE, (zone >> 32) as u32, zone as u32], &[]),
             Note::Pruned { means, count } => self.write(&[PRUNED, means as u32, count], &[]),
             Note::Refused(Refusal { reason, culprit }) => {

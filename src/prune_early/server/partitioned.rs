@@ -8,42 +8,28 @@ use pg::list::{List, tag};
 use pg::sys::{self, LOCKMODE, Oid};
 
 use super::expression::{Constant, Expression};
-use super::set::Set;
+use super::notes::Note;
+use pg::set::Set;
 
 /// The locks that pruning has taken.
 pub(super) struct Locks {
     /// A list of each one's relation and mode.
     held: Cell<*mut sys::List>,
-    may_wait: bool,
-    is_any_missing: Cell<bool>,
 }
 
 impl Locks {
-    pub fn new(may_wait: bool) -> Self {
-        Self { held: Cell::new(null_mut()), may_wait, is_any_missing: Cell::new(false) }
+    pub fn new() -> Self {
+        Self { held: Cell::new(null_mut()) }
     }
 
     /// This processes invalidations.
     pub fn take(&self, relation: Oid, mode: LOCKMODE) {
         // SAFETY: Both take any OID, and raise an error for a mode that does not exist.
         unsafe {
-            if self.may_wait {
-                sys::LockRelationOid(relation, mode);
-            } else if !sys::ConditionalLockRelationOid(relation, mode) {
-                return self.is_any_missing.set(true);
-            }
+            sys::LockRelationOid(relation, mode);
             self.held
                 .set(sys::lappend_oid(sys::lappend_oid(self.held.get(), relation), mode as Oid));
         }
-    }
-
-    pub fn may_wait(&self) -> bool {
-        self.may_wait
-    }
-
-    /// Whether one could not be had without waiting.
-    pub fn is_any_missing(&self) -> bool {
-        self.is_any_missing.get()
     }
 
     pub fn release(self) {
@@ -85,15 +71,12 @@ impl Comparer {
 /// # Invariants
 ///
 /// `relation` is open and locked while this exists, which keeps `partitions`. `steps` is a list of
-/// `PartitionPruneStep`s for it that lasts for `'a`, and `locks` outlasts this too.
+/// `PartitionPruneStep`s for it that lasts for `'a`.
 pub struct Partitioned<'a> {
     pub(super) relation: sys::Relation,
     pub(super) partitions: *const sys::PartitionDescData,
-    /// What the planner has looked the partitions up in. It is null for a finished plan.
-    pub(super) directory: sys::PartitionDirectory,
     /// In which the statement locks its partitions.
     pub(super) mode: LOCKMODE,
-    pub(super) locks: *const Locks,
     /// Those by which the executor would prune it as it starts.
     pub(super) steps: List<'a>,
     pub(super) is_pruned_later: bool,
@@ -124,11 +107,6 @@ impl<'a> Partitioned<'a> {
     pub fn default(&self) -> Option<usize> {
         // SAFETY: The invariant.
         usize::try_from(unsafe { self.descriptor().boundinfo.as_ref() }?.default_index).ok()
-    }
-
-    pub fn lock(&self, partition: usize) {
-        // SAFETY: The invariant.
-        unsafe { &*self.locks }.take(self.oids()[partition], self.mode);
     }
 
     pub fn has_steps(&self) -> bool {
@@ -205,20 +183,40 @@ impl<'a> Partitioned<'a> {
         self.leaves().contains(&0)
     }
 
-    /// Locks such a partition of a table that is being planned, and calls `read` with it unless it is gone.
-    pub fn open<T>(&self, partition: usize, read: impl FnOnce(&Self) -> T) -> Option<T> {
-        assert!(!self.is_leaf(partition) && !self.directory.is_null());
-        // SAFETY: The invariants hold for it too, and the planner will get the same partitions from the directory.
-        unsafe {
-            let relation =
-                core::ptr::NonNull::new(sys::try_table_open(self.oids()[partition], self.mode))?
-                    .as_ptr();
-            let partitions = sys::PartitionDirectoryLookup(self.directory, relation);
+    /// Calls `read` while the partition is locked, unless that would mean waiting. The lock is not kept, since
+    /// the statement must take its locks in the planner's order.
+    pub fn if_unlocked<T>(&self, partition: usize, read: impl FnOnce() -> T) -> Option<T> {
+        let oid = self.oids()[partition];
+        // SAFETY: It takes any OID.
+        if !unsafe { sys::ConditionalLockRelationOid(oid, self.mode) } {
+            return None;
+        }
+        let result = read();
+        // SAFETY: The current resource owner has just taken that lock.
+        unsafe { sys::UnlockRelationOid(oid, self.mode) };
+        Some(result)
+    }
+
+    /// The same for a partition that is partitioned itself, which `read` is given unless it is gone.
+    pub fn peek<T>(&self, partition: usize, read: impl FnOnce(&Self) -> Option<T>) -> Option<T> {
+        assert!(!self.is_leaf(partition));
+        // SAFETY: The partition is locked, and its descriptor lasts while it is open.
+        self.if_unlocked(partition, || unsafe {
+            let relation = sys::try_table_open(self.oids()[partition], sys::NoLock as LOCKMODE);
+            if relation.is_null() {
+                return None;
+            }
+            let partitions = sys::RelationGetPartitionDesc(relation, true);
             let steps = List::from_raw(null_mut());
             let result = read(&Self { relation, partitions, steps, is_topmost: false, ..*self });
             sys::table_close(relation, sys::NoLock as LOCKMODE);
-            Some(result)
-        }
+            result
+        })?
+    }
+
+    /// The note that the planner will lock this partition, though it is pruned.
+    pub fn lock_note(&self, partition: usize) -> Note<'a> {
+        Note::Locked { relation: self.oids()[partition], mode: self.mode }
     }
 }
 

@@ -8,7 +8,7 @@ use pg::list::{List, tag};
 use pg::sys::{self, Node, Oid, PlannedStmt};
 
 use super::notes::{Note, Notes};
-use super::set::Set;
+use pg::set::Set;
 
 /// What the rewriter has made of one statement.
 ///
@@ -178,20 +178,6 @@ impl<'a> Statements<'a> {
     }
 }
 
-/// How many partitions a statement has.
-#[derive(Clone, Copy, Default)]
-pub struct Census {
-    pub leaves: u32,
-    /// Those that are partitioned themselves.
-    pub branches: u32,
-}
-
-impl Census {
-    pub fn max(self, other: Self) -> Self {
-        Self { leaves: self.leaves.max(other.leaves), branches: self.branches.max(other.branches) }
-    }
-}
-
 /// A planned statement.
 ///
 /// # Invariants
@@ -242,29 +228,16 @@ impl<'a> Statement<'a> {
         self.get().parallelModeNeeded
     }
 
-    pub fn census(self) -> Census {
+    /// How many partitions it has that are not partitioned themselves.
+    pub fn leaves(self) -> usize {
         // SAFETY: The invariant.
-        self.census_of(1..=unsafe { List::from_raw(self.get().rtable) }.cells().len())
-    }
-
-    /// That of the entries at these positions.
-    pub(super) fn census_of(self, positions: impl Iterator<Item = usize>) -> Census {
-        let mut census = Census::default();
-        for entry in positions.map(|position| self.entry(position)) {
-            if entry.rtekind == sys::RTE_RELATION && entry.perminfoindex == 0 {
-                let is_branch = entry.relkind as u8 == sys::RELKIND_PARTITIONED_TABLE;
-                *(if is_branch { &mut census.branches } else { &mut census.leaves }) += 1;
-            }
-        }
-        census
-    }
-
-    pub fn has_foreign_table(self) -> bool {
-        // SAFETY: The invariant.
-        unsafe {
-            let mut entries = List::from_raw(self.get().rtable).items::<sys::RangeTblEntry>();
-            entries.any(|entry| (*entry).relkind as u8 == sys::RELKIND_FOREIGN_TABLE)
-        }
+        let count = unsafe { List::from_raw(self.get().rtable) }.cells().len();
+        let is_leaf = |entry: &&sys::RangeTblEntry| {
+            entry.rtekind == sys::RTE_RELATION
+                && entry.perminfoindex == 0
+                && entry.relkind as u8 != sys::RELKIND_PARTITIONED_TABLE
+        };
+        (1..=count).map(|position| self.entry(position)).filter(is_leaf).count()
     }
 
     /// What survives of the one at `index`, if that was pruned before the statement was locked.

@@ -8,8 +8,8 @@ use pg::sys::{self, PlannerInfo, RelOptInfo};
 
 use super::expression::Parameters;
 use super::notes::Notes;
-use super::partitioned::{Locks, Partitioned};
-use super::set::Set;
+use super::partitioned::Partitioned;
+use pg::set::Set;
 
 /// A partitioned table.
 ///
@@ -89,6 +89,15 @@ impl<'p> Table<'p> {
         }
     }
 
+    /// Whether it and each of its ancestors have only one partition left, so that the plan may have no Append.
+    pub fn may_have_one_leaf(self) -> bool {
+        // SAFETY: A relation's parent is null, or a relation of the same planner.
+        unsafe {
+            let mut levels = core::iter::successors(self.rel.as_ref(), |it| it.parent.as_ref());
+            levels.all(|it| sys::bms_membership(it.live_parts) == sys::BMS_SINGLETON)
+        }
+    }
+
     /// Whether the planner may join or aggregate it partition by partition.
     pub fn may_go_partitionwise(self) -> bool {
         // SAFETY: The invariant, and one thread.
@@ -109,7 +118,7 @@ impl<'p> Table<'p> {
                 return;
             }
             let relation = sys::table_open(self.entry().relid, sys::NoLock as sys::LOCKMODE);
-            let (directory, locks) = ((*(*self.root).glob).partition_directory, Locks::new(true));
+            let directory = (*(*self.root).glob).partition_directory;
             let mut is_pruned_later = false;
             let steps = match (*self.rel).part_rels.is_null() {
                 true => sys::make_initial_pruning_steps(self.rel, &mut is_pruned_later),
@@ -118,9 +127,7 @@ impl<'p> Table<'p> {
             read(&Partitioned {
                 relation,
                 partitions: sys::PartitionDirectoryLookup(directory, relation),
-                directory,
                 mode: self.entry().rellockmode,
-                locks: &locks,
                 steps: List::from_raw(steps),
                 is_pruned_later,
                 is_topmost: self.is_topmost(),

@@ -22,16 +22,26 @@ pub struct Value<'a> {
 #[derive(Clone, Copy)]
 struct Origin {
     means: Means,
-    /// Within a transaction, and for the same parameters.
-    may_change: bool,
+    change: Change,
 }
 
-const FIXED: Origin = Origin { means: Means::Parameters, may_change: false };
+/// What can change a value within a transaction, and for the same parameters.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Change {
+    Never,
+    /// A setting, which any function may change while a statement runs.
+    WithSettings,
+    /// Each statement, and each message of the extended protocol.
+    WithStatement,
+}
+
+const FIXED: Origin = Origin { means: Means::Parameters, change: Change::Never };
 /// When the transaction began.
-const START: Origin = Origin { means: Means::Time, may_change: false };
-/// The statement's time, or a time as `TimeZone` and `DateStyle` have it.
-const CLOCK: Origin = Origin { means: Means::Time, may_change: true };
-const SESSION: Origin = Origin { means: Means::Session, may_change: true };
+const START: Origin = Origin { means: Means::Time, change: Change::Never };
+const STATEMENT: Origin = Origin { means: Means::Time, change: Change::WithStatement };
+/// A time as `TimeZone` and `DateStyle` have it.
+const CLOCK: Origin = Origin { means: Means::Time, change: Change::WithSettings };
+const SESSION: Origin = Origin { means: Means::Session, change: Change::WithSettings };
 
 impl<'a> Value<'a> {
     pub fn judge(expression: Expression<'a>) -> Result<Self, Refusal<'a>> {
@@ -42,8 +52,8 @@ impl<'a> Value<'a> {
         self.origin.means
     }
 
-    pub fn may_change(self) -> bool {
-        self.origin.may_change
+    pub fn change(self) -> Change {
+        self.origin.change
     }
 
     /// Its result, unless it raises an error.
@@ -90,11 +100,8 @@ fn origin(value: Expression<'_>) -> Result<Origin, Refusal<'_>> {
         Ok(own_origin(value).map_err(|reason| Refusal { reason, culprit: Some(value) })?);
     value.any_argument(|argument| {
         outcome = outcome.and_then(|so_far| {
-            let Origin { means, may_change } = origin(argument)?;
-            Ok(Origin {
-                means: means.max(so_far.means),
-                may_change: may_change || so_far.may_change,
-            })
+            let Origin { means, change } = origin(argument)?;
+            Ok(Origin { means: means.max(so_far.means), change: change.max(so_far.change) })
         });
         outcome.is_err()
     });
@@ -117,9 +124,10 @@ fn own_origin(value: Expression) -> Result<Origin, Reason> {
         Term::ThroughText if is_about_time(value) || value.any_argument(is_about_time) => CLOCK,
         Term::ThroughText => {
             let is_spelt_by_settings = |it: Expression| !SPELT_ALIKE.contains(&it.result_type());
-            let may_change =
-                is_spelt_by_settings(value) || value.any_argument(is_spelt_by_settings);
-            Origin { may_change, ..FIXED }
+            match is_spelt_by_settings(value) || value.any_argument(is_spelt_by_settings) {
+                true => Origin { change: Change::WithSettings, ..FIXED },
+                false => FIXED,
+            }
         }
         Term::Domain => return Err(Reason::Domain),
         Term::Subquery => return Err(Reason::Subquery),
@@ -141,8 +149,8 @@ fn of_call(function: Oid, call: Expression) -> Result<Origin, Reason> {
         {
             FIXED
         }
-        sys::F_STATEMENT_TIMESTAMP
-        | sys::F_TO_DATE
+        sys::F_STATEMENT_TIMESTAMP => STATEMENT,
+        sys::F_TO_DATE
         | sys::F_TO_TIMESTAMP_TEXT_TEXT
         | sys::F_MAKE_TIMESTAMPTZ_INT4_INT4_INT4_INT4_INT4_FLOAT8
         | sys::F_MAKE_TIMESTAMPTZ_INT4_INT4_INT4_INT4_INT4_FLOAT8_TEXT => CLOCK,

@@ -1,8 +1,10 @@
 //! `pg_amapi.key_ranges` skips searches, and never one that would have found a row.
 
 mod arrivals;
+mod damage;
 mod differential;
 mod healing;
+mod height;
 mod identity;
 mod races;
 mod refusals;

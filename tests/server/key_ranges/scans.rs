@@ -199,3 +199,37 @@ fn a_cursor_turns_round_and_a_merge_join_restores_its_mark() {
     assert!(db.ask(&format!("explain {sql}")).contains("Merge Join"));
     assert_eq!(skipping(&mut db, sql), ("0".into(), 1));
 }
+
+#[test]
+fn keys_that_contradict_each_other_count_no_search() {
+    let (_server, mut db) = start();
+    db.run("drop index t_id_idx; create index on t (id, v); set enable_hashjoin = off; set enable_mergejoin = off");
+    for lazy in [true, false] {
+        for (condition, searches) in [
+            ("t.v = o.nothing", 0),
+            ("t.id > 95000", 0),
+            ("t.id > 4", 4),
+            ("t.id > 5", 0),
+            ("t.v is null", 4),
+            ("t.v is null and t.v = o.id", 0),
+            ("t.id <= 5::int2 and t.v = o.id and t.v >= 5", 4),
+            ("t.v = o.id and t.v < 5", 0),
+            ("t.id = any (array[o.id + 1, 7])", 0),
+            ("t.v = any (array[o.nothing])", 0),
+            ("t.v = any (array[o.nothing, 0])", 4),
+        ] {
+            let sql = format!(
+                "explain (analyze) select from (select 5 id, null::int \"nothing\" offset 0) o,
+                     lateral (select from t where t.id = o.id and {condition} offset 0) t"
+            );
+            for is_on in [false, true] {
+                db.run(&format!(
+                    "set pg_amapi.lazy_scans = {lazy}; set pg_amapi.key_ranges = {is_on}"
+                ));
+                let (plan, skipped) = skipping(&mut db, &sql);
+                assert_eq!(plan.matches("Index Searches: 1").count(), searches, "{plan}");
+                assert!(skipped >= 3 || !is_on, "{skipped}: {plan}");
+            }
+        }
+    }
+}

@@ -1,28 +1,26 @@
-//! `pg_amapi_key_ranges` shows a range to those who could see its column in `pg_stats`.
+//! `pg_amapi_key_ranges` shows a range only to the owner of its partition.
 
 use super::{learn, start};
 use crate::harness::stock_with_module;
 
 #[test]
-fn a_range_is_shown_as_the_columns_statistics_are() {
-    let (_server, mut db) = start();
+fn a_key_that_was_never_committed_is_not_shown_to_readers() {
+    let (server, mut db) = start();
+    let writer = &mut server.session();
+    writer.run("begin; insert into t values (1, 77777)");
     learn(&mut db);
+    writer.run("rollback");
     db.expect("select * from pg_amapi_key_ranges order by 1 limit 1", "t0|t0_id_idx|id|1|1000|f");
-    db.run("create role reader");
+    db.run("create role reader; create role keeper; alter table t1 owner to keeper");
     for (change, expected) in [
-        ("select", ""),
-        ("grant select on t to reader", ""),
-        ("grant select (v) on t0 to reader; grant select (id) on t1 to reader", "t1"),
-        ("grant select on t2 to reader", "t1\nt2"),
-        ("alter table t2 enable row level security", "t1"),
-        ("alter role reader bypassrls", "t1\nt2"),
+        ("grant select on t, t0, t1, t2, t3 to reader", ""),
+        ("grant pg_read_all_data, pg_monitor to reader", ""),
+        ("grant keeper to reader", "t1|77777"),
+        ("alter table t1 enable row level security", "t1|77777"),
+        ("alter table t1 force row level security", ""),
     ] {
         db.run(&format!("reset role; {change}; set role reader"));
-        db.expect(
-            "select tablename from pg_stats where attname = 'id' and tablename ~ '^t.$' order by 1",
-            expected,
-        );
-        db.expect("select partition from pg_amapi_key_ranges order by 1", expected);
+        db.expect("select partition, greatest_key from pg_amapi_key_ranges", expected);
         db.expect("select count(*) from pg_amapi_key_range('t0_id_idx'::regclass)", "0");
     }
 }

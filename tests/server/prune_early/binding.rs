@@ -124,7 +124,7 @@ fn a_reload_between_bind_and_execute_counts() {
 }
 
 #[test]
-fn a_write_is_pruned_by_the_time_of_its_execute_message() {
+fn a_write_is_not_pruned_by_the_time_of_its_bind_message() {
     let (server, mut db) = start(Build::Patched);
     let wire = &mut Wire::new(&server);
     // Which partition this is, changes with each microsecond.
@@ -137,12 +137,11 @@ fn a_write_is_pruned_by_the_time_of_its_execute_message() {
             assert_eq!(wire.parse("", &sql, &[]).bind("", name, &[]).execute("").sync(), "0")
         })
     };
-    // One run in 29 finds the same day at Bind and at Execute.
-    let counts: Vec<_> = (0..5).map(|_| run("")).collect();
-    assert!(counts.iter().any(|it| it == "not_planned=118 planned_again=1"), "{counts:?}");
+    (0..5).for_each(|_| assert_eq!(run(""), "stock_later=1"));
     wire.parse("s", &sql, &[]).sync();
     for _ in 0..20 {
         assert_eq!(wire.bind("", "s", &[]).execute("").sync(), "0");
     }
     assert_eq!(wire.ask("select custom_plans, generic_plans from pg_prepared_statements"), "0|20");
+    db.expect("select value from pg_amapi_totals where name ~ 'planned_again'", "0");
 }

@@ -1,10 +1,8 @@
 //! Where a pruned partition could make a query wait, fail or miss rows, and on stock does not.
 
-use std::thread::scope;
-
 use super::wire::Wire;
 use super::{TODAY, start};
-use crate::harness::{Build, Server, Session, within};
+use crate::harness::{Build, Server, Session};
 
 /// Fifty list partitions with a row each.
 const LISTED: &str = "
@@ -24,15 +22,9 @@ fn on_both(test: impl Fn(&Server, &mut Session)) {
 
 /// Runs `sql` in a new session until it ends or waits, and then `meanwhile`. Says whether it had to wait.
 fn beside(server: &Server, sql: &str, meanwhile: impl FnOnce()) -> bool {
-    let (mut watcher, mut other) = (server.session(), server.session());
-    let pid = other.pid;
-    scope(|scope| {
-        let running = scope.spawn(|| other.run(sql));
-        within(120, || running.is_finished() || watcher.sees_waiting(pid));
-        let waits = !running.is_finished();
-        meanwhile();
-        waits
-    })
+    let (answer, waits) = server.beside(&mut server.session(), sql, meanwhile);
+    assert_eq!(answer, "", "{sql}");
+    waits
 }
 
 #[test]
@@ -202,5 +194,31 @@ fn a_partition_that_is_not_locked_has_the_consequences_of_a_constant() {
             assert!(answer.starts_with("40P01"), "{answer}");
         });
         assert!(waits);
+    });
+}
+
+#[test]
+fn a_setting_that_changes_under_the_statement_counts_as_on_stock() {
+    on_both(|server, db| {
+        db.run("drop table t");
+        assert_eq!(server.run_case("set-in-statement").unwrap(), "10\n55|10\n10\n10\n10\n55|1");
+    });
+}
+
+#[test]
+fn a_half_detached_partition_goes_with_the_snapshot_that_could_see_it() {
+    on_both(|server, db| {
+        db.run(LISTED);
+        db.run("begin isolation level repeatable read; select from l");
+        let other = &mut server.session();
+        let pid = other.pid;
+        let cancel = || server.session().run(&format!("select pg_cancel_backend({pid})"));
+        let (answer, _) =
+            server.beside(other, "alter table l detach partition l3 concurrently", cancel);
+        assert!(answer.starts_with("57014"), "{answer}");
+        db.run("prepare q(int) as select k from l where k = $1");
+        (0..10).for_each(|_| db.expect("execute q(3)", "3"));
+        db.run("commit");
+        (0..10).for_each(|_| db.expect("execute q(3)", ""));
     });
 }

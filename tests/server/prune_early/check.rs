@@ -167,7 +167,7 @@ fn a_setting_or_a_role_that_changes_before_the_snapshot_counts() {
 }
 
 #[test]
-fn a_statement_that_keeps_failing_its_check_is_planned_as_on_stock() {
+fn a_value_that_keeps_failing_its_check_is_seldom_tried() {
     let (server, mut db) = start_events(&[]);
     // The planner calls this for an estimate, after it has pruned. So does the executor, but from 3 on it does nothing.
     db.run(
@@ -176,11 +176,18 @@ fn a_statement_that_keeps_failing_its_check_is_planned_as_on_stock() {
          end $$",
     );
     let sql = "select id from e where day = current_setting('app.day')::int and id % 1000 = 1 and v < next_day()";
-    db.run("set app.day = 2");
-    assert_eq!(counted(&mut db, sql), ["3001", "not_planned=38 planned_again=1"]);
-    db.run("set app.day = 1");
-    assert_eq!(counted(&mut db, sql), ["3001", "not_planned=38 planned_again=2 stock_reused=1"]);
-    assert_eq!(locked(&mut db, &format!("set app.day = 1; {sql}")).len(), 20);
+    let failing = format!("set app.day = 2; {sql};");
+    assert_eq!(
+        counted(&mut db, &failing),
+        ["3001", "not_planned=19 planned_again=1 stock_expression=1"]
+    );
+    assert_eq!(
+        counted(&mut db, &failing.repeat(64))[1],
+        "not_planned=38 planned_again=2 stock_expression=64"
+    );
+    assert_eq!(locked(&mut db, "select from e where id = 9001"), ["e9"]);
+    db.run(&format!("{sql};").repeat(32));
+    assert_eq!(locked(&mut db, sql), ["e3"]);
     for way in Way::all().filter(|way| !way.is_generic) {
         let (mut db, run) = way.prepare(&server, "set app.day = 1", sql);
         assert_eq!(run(&mut db), "3001", "{way:?}");

@@ -231,7 +231,7 @@ fn play(wire: &mut Wire, mut random: Rng, now: u64) -> Vec<String> {
             1 | 2 => {
                 let values = values.each_ref().map(Option::as_deref);
                 wire.bind("p", name, if protocol == 1 { &[] } else { &values });
-                change(wire, random);
+                (0..4).for_each(|_| change(wire, random));
                 wire.execute("p").close(b'P', "p").sync()
             }
             3 => wire.ask(&format!("execute q({arguments})")),

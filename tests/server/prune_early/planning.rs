@@ -153,7 +153,9 @@ fn what_cannot_be_pruned_says_why() {
     let sum = format!("select sum(k) from t where {TODAY}");
     let wire = &mut Wire::new(&server);
     wire.ask("set enable_partitionwise_aggregate = on");
-    assert_eq!(raised(&mut db, |_| drop(wire.ask(&sum))), "not_planned=59");
+    assert_eq!(raised(&mut db, |_| drop(wire.ask(&sum))), "stock_partitionwise=1");
+    let fixed = "select sum(k) from t where at > now() + interval '2400 hours'";
+    assert_eq!(raised(&mut db, |_| drop(wire.ask(fixed))), "not_planned=60");
     let bound =
         raised(&mut db, |_| drop(wire.parse("", &sum, &[]).bind("", "", &[]).execute("").sync()));
     assert_eq!(bound, "stock_partitionwise=1");

@@ -246,13 +246,13 @@ fn a_cursor_can_still_be_updated_where_current_of() {
 }
 
 #[test]
-fn a_value_that_may_change_between_fetches_prunes_only_a_plan_that_ends_at_once() {
+fn a_value_that_may_change_does_not_prune() {
     let (_server, mut db) = start_events(&[]);
     db.run(
         "set app.id = 9001; alter table e add at timestamptz;
          update e set at = now() - (19 - day) * interval '1 day'; create index on e (at)",
     );
-    for (condition, by_portal) in [
+    for (condition, counts) in [
         ("id = current_setting('app.id')::int", "stock_expression=1"),
         ("at > now() - interval '1 day' / 2", "not_planned=19 by_key_ranges=19"),
         ("at > current_timestamp - interval '12 hours'", "not_planned=19 by_key_ranges=19"),
@@ -260,10 +260,10 @@ fn a_value_that_may_change_between_fetches_prunes_only_a_plan_that_ends_at_once(
         ("at > (now() - interval '12 hours')::text::timestamptz", "stock_expression=1"),
     ] {
         let sql = format!("select from e where {condition}");
-        assert_eq!(counted(&mut db, &sql)[1], "not_planned=19 by_key_ranges=19", "{sql}");
+        assert_eq!(counted(&mut db, &sql)[1], counts, "{sql}");
         assert_eq!(
             raised(&mut db, |db| drop(db.client.query(&sql, &[]).unwrap())),
-            by_portal,
+            counts,
             "{sql}"
         );
     }
@@ -304,7 +304,7 @@ fn row_security_allows_only_what_could_be_an_index_condition() {
 }
 
 #[test]
-fn a_parallel_plan_does_without_its_workers_only_if_little_is_left() {
+fn a_parallel_generic_plan_is_left_to_stock() {
     let (_server, mut db) = start_events(&[]);
     db.run(
         "set plan_cache_mode = force_generic_plan; set min_parallel_table_scan_size = 0;
@@ -313,10 +313,8 @@ fn a_parallel_plan_does_without_its_workers_only_if_little_is_left() {
          prepare q(int8) as select count(*) from e where id < $1; execute q(0)",
     );
     assert!(db.ask("explain execute q(2)").contains("Gather"));
-    assert_eq!(counted(&mut db, "execute q(2)"), ["1", "not_locked=19 by_key_ranges=19"]);
-    assert!(db.ask("explain analyze execute q(2)").contains("Workers Launched: 0"));
+    assert_eq!(counted(&mut db, "execute q(2)"), ["1", "stock_parallel=1"]);
     assert_eq!(counted(&mut db, "execute q(19000)"), ["5700", "stock_parallel=1"]);
-    assert_eq!(locked(&mut db, "execute q(19000)").len(), 20);
 }
 
 #[test]
@@ -349,7 +347,7 @@ fn three_levels_lock_no_partition_that_a_constant_prunes() {
          create table t3 partition of t2 for values in (2) partition by list (day); create table t4 partition of t3 default;
          alter table t2 attach partition e for values in (0); create index on top (id)",
     );
-    assert_eq!(locked(&mut db, "select from top where id = 9001 and v < 2"), ["e9", "t1", "t2"]);
+    assert_eq!(locked(&mut db, "select from top where id = 9001 and v < 2"), ["e9", "t2"]);
 }
 
 #[test]

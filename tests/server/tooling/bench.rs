@@ -72,7 +72,10 @@ fn a_setup_may_give_the_scripts_a_role_and_the_verdict_covers_pruning() {
     let workload = Workload::read(Some(&setup), &[script], &[]).unwrap();
     let results = bench::run(&mut contenders, &[workload], &plan, &dir.path().join("out")).unwrap();
     let (_, verdict) = bench::sections(&results).pop().unwrap();
-    assert!(verdict.contains("With `pg_amapi.prune_early` on, "), "{verdict}");
+    assert!(
+        verdict.contains("With `pg_amapi.prune_early` and `pg_amapi.join_costs` on, "),
+        "{verdict}"
+    );
 }
 
 #[test]

@@ -113,11 +113,18 @@ fn any_later_patch_can_be_left_out() {
     let stock = tree.digest();
     let mut seen = std::collections::HashSet::new();
     for patch in &all[1..] {
-        tree.apply(&["--without", &patch.name]).read().unwrap();
+        series::Selection::without(patch).unwrap().apply().arg(tree.0.path()).read().unwrap();
         assert!(seen.insert(tree.digest()), "{}", patch.name);
         tree.apply(&["--reverse"]).read().unwrap();
         assert_eq!(tree.digest(), stock);
     }
+    tree.assert_refused(
+        tree.apply(&["--without", "pruning_fixes"]),
+        "prune_early needs pruning_fixes",
+    );
+    let names: Vec<_> =
+        series::Selection::first(8).patches().unwrap().into_iter().map(|it| it.name).collect();
+    assert_eq!(names[7..], ["prune_early", "pruning_fixes"]);
     tree.assert_refused(tree.apply(&["--without", "core"]), "every other patch needs core");
     tree.assert_refused(
         tree.apply(&["--without", "keep"]),
@@ -255,4 +262,12 @@ fn another_system_is_refused_by_name() {
     let mut apply = tree.apply(&[]);
     apply.env("PATH", format!("{}:{}", tree.0.path().display(), std::env::var("PATH").unwrap()));
     tree.assert_refused(apply, "Linux only, not FreeBSD");
+}
+
+#[test]
+fn prune_early_does_not_build_without_the_fixes() {
+    let tree = Tree::new();
+    let is_wanted = |patch: &series::Patch| ["core", "prune_early"].contains(&&*patch.name);
+    series::all().unwrap().into_iter().filter(is_wanted).for_each(|patch| tree.patch(&patch));
+    tree.assert_refused(tree.build(), "has the patch prune_early without pruning_fixes");
 }

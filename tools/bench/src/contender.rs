@@ -12,7 +12,7 @@ pub const STOCK: &str = "stock";
 pub const TUNED: &str = "tuned stock";
 /// The name of the server with the whole series.
 pub const PATCHED: &str = "pg_amapi";
-/// The name of the same with `pg_amapi.prune_early` on.
+/// The name of the same with `pg_amapi.prune_early` and `pg_amapi.join_costs` on.
 pub const PRUNING: &str = "prune_early";
 /// The name of stock with the rows in a table that is not partitioned.
 pub const PLAIN: &str = "plain table";
@@ -41,10 +41,11 @@ impl Contender {
         Ok(contender)
     }
 
-    /// A new cluster of the patched server at `prefix`, with `pg_amapi.prune_early` on.
+    /// A new cluster of the patched server at `prefix`, with `pg_amapi.prune_early` and `pg_amapi.join_costs` on.
     pub fn pruning(prefix: &Path) -> Result<Self> {
         let mut contender = Self::new(PRUNING, prefix)?;
         contender.cluster.set("pg_amapi.prune_early", "on");
+        contender.cluster.set("pg_amapi.join_costs", "on");
         Ok(contender)
     }
 

@@ -11,7 +11,7 @@ use testbed::series::Selection;
 
 use crate::costs::{
     elsewhere, joins, keeping, lookups, memory, peaks, plain, pruning, ranges, scans, settled,
-    workloads,
+    traps, workloads,
 };
 use crate::report;
 use crate::results::Results;
@@ -54,6 +54,8 @@ enum Part {
     Settled,
     /// Instructions of writers, and of lookups that key ranges cannot skip
     Ranges,
+    /// Instructions of queries on which a feature could lose to stock
+    Traps,
 }
 
 /// Takes the measurements, prints them and writes the report.
@@ -80,6 +82,7 @@ pub fn costs_command(cache: &Cache, recipe: &Recipe, options: &CostsOptions) -> 
             Part::Plain => [costs.plain, costs.in_vain] = plain::measure(&patched)?,
             Part::Joins => costs.joins = joins::measure(&stock, &patched)?,
             Part::Settled => costs.settled = settled::measure(&stock, &patched)?,
+            Part::Traps => costs.traps = traps::measure(&stock, &patched)?,
             Part::Ranges => {
                 let selection = Selection { first: None, without: vec!["key_ranges".into()] };
                 let without = Builder::new(cache, recipe)?.with_patches(&selection)?;

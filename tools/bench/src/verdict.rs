@@ -28,7 +28,7 @@ pub fn verdict(results: &Results) -> String {
         results.overall.iter().find(|it| it.server == PRUNING && it.baseline == PATCHED);
     lines.extend(turned_on.map(|row| {
         format!(
-            "With `pg_amapi.prune_early` on, which changes plans and locks, against off: {}.",
+            "With `pg_amapi.prune_early` and `pg_amapi.join_costs` on, which change plans and locks, against off: {}.",
             gain(row.ratio)
         )
     }));

@@ -43,9 +43,17 @@ impl Selection {
         Self { first: Some(count as u8), without: Vec::new() }
     }
 
-    /// All but one.
-    pub fn without(patch: &Patch) -> Self {
-        Self { first: None, without: vec![patch.name.clone()] }
+    /// All but one, and any that need it.
+    pub fn without(patch: &Patch) -> Result<Self> {
+        let mut without = vec![patch.name.clone()];
+        for other in all()? {
+            if fs::read_to_string(&other.path)?
+                .contains(&format!("\nPatch-needs: {}\n", patch.name))
+            {
+                without.push(other.name);
+            }
+        }
+        Ok(Self { first: None, without })
     }
 
     /// `pg-patch/apply` with this selection.

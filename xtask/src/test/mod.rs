@@ -33,9 +33,11 @@ const CONFORMANCE: &[&str] =
 const FAST_PATHS: &[&str] = &[
     "fast_lookups::",
     "fast_planning::",
+    "join_costs::",
     "key_ranges::",
     "lazy_scans::",
     "prune_early::",
+    "pruning_fixes::",
     "remember_sizes::",
     "--skip",
     "differential::",
@@ -150,6 +152,8 @@ impl Suite<'_> {
                         "key_ranges::",
                         "fast_planning::",
                         "prune_early::",
+                        "pruning_fixes::",
+                        "join_costs::",
                         "second_thread",
                     ])
                     .run_tests()
@@ -164,6 +168,7 @@ impl Suite<'_> {
                         "differential::",
                         "mixed::",
                         "random_locking",
+                        "skew::",
                         "soak::",
                     ])
                     .run_tests()
@@ -213,8 +218,8 @@ impl Suite<'_> {
     fn partial_series(&self) -> Result<()> {
         let all = series::all()?;
         let beginnings = (1..all.len()).filter(|&count| count != CORE).map(Selection::first);
-        let mut selections = beginnings.chain(all[1..all.len() - 1].iter().map(Selection::without));
-        selections.try_for_each(|selection| self.part_of_series(&selection))
+        let lacking = all[1..all.len() - 1].iter().map(Selection::without);
+        beginnings.map(Ok).chain(lacking).try_for_each(|selection| self.part_of_series(&selection?))
     }
 
     fn part_of_series(&self, selection: &Selection) -> Result<()> {

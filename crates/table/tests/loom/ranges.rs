@@ -4,7 +4,7 @@ use loom::sync::Arc;
 use loom::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use loom::sync::atomic::{AtomicBool, AtomicU64};
 use loom::thread;
-use pg_amapi_table::ranges::{File, Range, Ranges, Slot};
+use pg_amapi_table::ranges::{File, Measurement, Range, Ranges, Slot};
 
 const FILE: File = File { space: 1, database: 1, number: 1 };
 const OTHER: File = File { number: 2, ..FILE };
@@ -40,18 +40,18 @@ impl<const N: usize> World<N> {
     }
 
     fn read(&self) {
-        self.check(|| self.ranges().ask(FILE));
+        self.check(|| self.ranges().ask(FILE, || 0));
     }
 
     fn measure(&self) {
         let measure = || Range { least: OLD, greatest: self.greatest.load(Relaxed) };
-        self.check(|| self.ranges().measure(FILE, measure).ok());
+        self.check(|| self.ranges().measure(FILE, || found(measure())).ok());
     }
 
     fn reuse(&self) {
         self.ranges().forget(FILE);
         let only = Range { least: FOREIGN, greatest: FOREIGN };
-        let range = self.ranges().measure(OTHER, || only).unwrap_or(Range::ALL);
+        let range = self.ranges().measure(OTHER, || found(only)).unwrap_or(Range::ALL);
         assert!(range.least <= FOREIGN && FOREIGN <= range.greatest, "{range:?}");
     }
 }
@@ -141,4 +141,8 @@ fn a_bookmark_gives_the_files_range_as_it_is_after_the_snapshot_or_none() {
     race::<1>(World::measure, &[read, World::write]);
     race::<1>(World::measure, &[read, World::reuse]);
     race::<1>(World::measure, &[read, World::write, World::measure]);
+}
+
+fn found(range: Range) -> Option<Measurement> {
+    Some(Measurement { range, height: 0 })
 }

@@ -1,12 +1,13 @@
 //! The keys that satisfy a condition.
 
+use pg::memory::collect;
 use pg::sys;
 use pg_amapi_table::ranges::Range;
 
 use crate::key_ranges::key;
 use crate::key_ranges::server::index::key_of;
 use crate::key_ranges::server::keys::with_keys;
-use crate::prune_early::server::{Constant, collect};
+use crate::prune_early::server::Constant;
 
 /// A set of keys that may have too many, and never too few.
 #[derive(Clone, Copy)]
@@ -25,17 +26,21 @@ impl Keys<'_> {
         }
         // SAFETY: The value is of that type.
         if let Some(key) = unsafe { key_of(consttype, constvalue) } {
-            return Self { hull: hull(strategy, consttype, key, key), points: &[] };
+            return Self {
+                hull: key::accepted(strategy, consttype, Range { least: key, greatest: key }),
+                points: &[],
+            };
         }
         // SAFETY: It takes any OID.
         let type_ = unsafe { sys::get_element_type(consttype) };
         let Some(width) = key::width(type_) else { return Self { hull: Range::ALL, points: &[] } };
         // SAFETY: The value is an array of that type.
-        let points = unsafe { with_keys(constvalue, width, |keys| collect(keys.len(), keys)) };
+        let points =
+            unsafe { with_keys(constvalue, width, |it| collect(it.keys().len(), it.keys())) };
         points.sort_unstable();
         let ends = points.first().zip(points.last());
-        let hull =
-            ends.map_or(Range::EMPTY, |(&least, &greatest)| hull(strategy, type_, least, greatest));
+        let values = ends.map_or(Range::EMPTY, |(&least, &greatest)| Range { least, greatest });
+        let hull = key::accepted(strategy, type_, values);
         Self { hull, points: if strategy == sys::BTEqualStrategyNumber { points } else { &[] } }
     }
 
@@ -52,18 +57,5 @@ impl Keys<'_> {
             self.points.get(first).is_some_and(|&point| point <= range.greatest)
         };
         range.overlaps(self.hull) && (self.points.is_empty() || has_point())
-    }
-}
-
-/// Covers the keys that compare so with any value from `least` to `greatest`.
-fn hull(strategy: u32, type_: sys::Oid, least: u64, greatest: u64) -> Range {
-    // Uuids that differ may have the same key.
-    let gap = u64::from(type_ != sys::UUIDOID);
-    match strategy {
-        sys::BTLessStrategyNumber => Range { greatest: greatest.saturating_sub(gap), ..Range::ALL },
-        sys::BTLessEqualStrategyNumber => Range { greatest, ..Range::ALL },
-        sys::BTEqualStrategyNumber => Range { least, greatest },
-        sys::BTGreaterEqualStrategyNumber => Range { least, ..Range::ALL },
-        _ => Range { least: least.saturating_add(gap), ..Range::ALL },
     }
 }

@@ -55,8 +55,7 @@ impl<'p> Table<'p> {
                 && sys::restriction_is_securely_promotable(qual, self.rel)
                 && !sys::contain_var_clause(value)
                 && !sys::contain_volatile_functions(value);
-            let strategy =
-                if is_commuted { sys::BTMaxStrategyNumber + 1 - strategy } else { strategy };
+            let strategy = if is_commuted { key::commuted(strategy) } else { strategy };
             is_condition.then(|| Condition { column, strategy, value: Expression::from_raw(value) })
         }
     }

@@ -8,13 +8,14 @@ use core::ops;
 use core::ptr::{NonNull, null_mut};
 
 use pg::Local;
+use pg::memory::collect;
 use pg::sys::{self, Oid};
 use pg_amapi_table::ranges::{Bookmark, Range};
 
 use super::index::WholeIndex;
 use crate::key_ranges::server::ranges;
+use crate::prune_early::server::Partitioned;
 use crate::prune_early::server::condition::Column;
-use crate::prune_early::server::{Partitioned, collect};
 
 /// Every [`Summary`] by its column, or null before there is one.
 static SUMMARIES: Local<*mut sys::HTAB> = Local::new(null_mut());
@@ -189,7 +190,8 @@ impl<'a> Summary<'a> {
     #[inline]
     pub fn is_due(&self, partition: usize) -> bool {
         let index_and_ranges = self.index(partition).zip(ranges());
-        index_and_ranges.is_some_and(|(index, ranges)| ranges.ask(index.file).is_none())
+        index_and_ranges
+            .is_some_and(|(index, ranges)| ranges.ask(index.file, || u32::MAX).is_none())
     }
 
     /// Measures it. If it can have no range, that is not tried again until it changes.

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     elsewhere, joins, keeping, lookups, memory, peaks, plain, pruning, ranges, scans, settled,
-    workloads,
+    traps, workloads,
 };
 
 /// The part of the results that is not throughput. What was not measured is empty.
@@ -24,6 +24,7 @@ pub(crate) struct Costs {
     pub joins: Vec<joins::Row>,
     pub settled: Vec<settled::Row>,
     pub ranges: Vec<ranges::Case>,
+    pub traps: Vec<traps::Row>,
 }
 
 impl Costs {
@@ -45,6 +46,7 @@ impl Costs {
             ("Joins", section(&self.joins, joins::table)),
             ("Prepared statements", section(&self.settled, settled::table)),
             ("Key ranges", section(&self.ranges, ranges::table)),
+            ("Traps", section(&self.traps, traps::table)),
         ];
         all.into_iter().filter_map(|(title, table)| Some((title, table?)))
     }

@@ -13,4 +13,5 @@ pub(crate) mod pruning;
 pub(crate) mod ranges;
 pub(crate) mod scans;
 pub(crate) mod settled;
+pub(crate) mod traps;
 pub(crate) mod workloads;

@@ -3,7 +3,7 @@
 use core::ptr::null_mut;
 use core::slice;
 
-use pg::sys::{self, Bitmapset};
+use crate::sys::{self, Bitmapset};
 
 const BITS: usize = u64::BITS as usize;
 
@@ -14,7 +14,14 @@ const BITS: usize = u64::BITS as usize;
 /// It is null if it is empty, or else this is the only pointer to one whose memory outlasts it.
 pub struct Set(*mut Bitmapset);
 
+impl Default for Set {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
 impl Set {
+    /// The empty set.
     pub const fn new() -> Self {
         Self(null_mut())
     }
@@ -25,19 +32,23 @@ impl Set {
         Self(unsafe { sys::bms_add_range(null_mut(), 0, count as i32 - 1) })
     }
 
+    /// A copy of a set from C.
+    ///
     /// # Safety
     ///
     /// `set` is null, or a set.
-    pub(super) unsafe fn copy_of(set: *const Bitmapset) -> Self {
+    pub unsafe fn copy_of(set: *const Bitmapset) -> Self {
         // SAFETY: The caller's promise.
         Self(unsafe { sys::bms_copy(set) })
     }
 
+    /// `bms_copy`.
     pub fn copy(&self) -> Self {
         // SAFETY: The invariant, as in all that follow.
         unsafe { Self::copy_of(self.0) }
     }
 
+    /// For C.
     pub fn into_raw(self) -> *mut Bitmapset {
         self.0
     }
@@ -53,15 +64,18 @@ impl Set {
         }
     }
 
+    /// `bms_is_empty`.
     pub fn is_empty(&self) -> bool {
         self.0.is_null()
     }
 
+    /// `bms_num_members`.
     pub fn count(&self) -> u32 {
         // SAFETY: The invariant.
         unsafe { sys::bms_num_members(self.0) as u32 }
     }
 
+    /// `bms_is_member`.
     #[inline]
     pub fn contains(&self, member: usize) -> bool {
         self.words().get(member / BITS).is_some_and(|word| word >> (member % BITS) & 1 == 1)
@@ -76,11 +90,13 @@ impl Set {
             .flat_map(|(at, &word)| bits(word).map(move |bit| at * BITS + bit))
     }
 
+    /// `bms_add_member`.
     pub fn insert(&mut self, member: usize) {
         // SAFETY: The invariant.
         self.0 = unsafe { sys::bms_add_member(self.0, member as i32) };
     }
 
+    /// `bms_add_members`.
     pub fn add(&mut self, other: &Self) {
         // SAFETY: The invariants.
         self.0 = unsafe { sys::bms_add_members(self.0, other.0) };
@@ -92,6 +108,7 @@ impl Set {
         self.0 = unsafe { sys::bms_int_members(self.0, other.0) };
     }
 
+    /// `bms_del_members`.
     pub fn remove(&mut self, other: &Self) {
         // SAFETY: The invariants.
         self.0 = unsafe { sys::bms_del_members(self.0, other.0) };

@@ -1,7 +1,28 @@
-//! Costing an Append for the children that run-time pruning leaves each scan, where the server charges for all.
+//! Costs an Append for the children that run-time pruning leaves each scan, where the planner charges for all.
+//!
+//! Take a join on the partition key. The planner makes a parameterized Append path for the inner side of a
+//! nested loop, and costs it. The server's own pruning steps then tell how many partitions one outer row leaves
+//! at each level, and so each child's *chance* of being scanned. The path gets the children's costs weighed by
+//! those chances, and what the executor pays for having the other children at all.
 
-use super::server::collect;
-use super::server::path::{Append, Child, Cost, Level, Step, unit_costs};
+#![deny(unsafe_code)]
+
+mod counters;
+#[allow(unsafe_code)]
+mod exports;
+#[allow(unsafe_code)]
+mod server;
+
+use pg::Feature;
+use pg::memory::collect;
+use server::{Append, Child, Cost, Level, Step, unit_costs};
+
+pub static FEATURE: Feature = Feature {
+    name: c"join_costs",
+    counters: counters::ALL,
+    start: || (),
+    obstacle: || settings::JOIN_COSTS.obstacle(),
+};
 
 /// What the executor does for a scan, in operators. It prunes, and it tells each child of the new parameters.
 const PRUNING: f64 = 20.0;
@@ -12,21 +33,31 @@ const STARTING_A_CHILD: f64 = 80.0;
 /// How likely a scan is to read a relation, if outer rows go to all partitions alike, and if they go where the rows are.
 type Chances = [f64; 2];
 
-pub fn lower(append: &Append) {
-    let chances = collect(append.positions(), core::iter::repeat([0.0; 2]));
-    if !spread(append.top(), [1.0; 2], chances) {
+fn lower(append: &Append) {
+    // The planner puts a table's descendants next to each other in the range table.
+    let positions = || append.children().map(|child| child.position);
+    let (Some(first), Some(last)) = (positions().min(), positions().max()) else { return };
+    let chances = collect(last - first + 1, core::iter::repeat([0.0; 2]));
+    let mut record = |position: usize, its: Chances| {
+        if (first..=last).contains(&position) {
+            chances[position - first] = its;
+        }
+    };
+    if !spread(append.top(), [1.0; 2], &mut record) {
         return;
     }
     // Which of the two holds is not known.
-    let [even, skewed] = [0, 1].map(|way| cost(append, |child| chances[child.position][way]));
+    let [even, skewed] =
+        [0, 1].map(|way| cost(append, |child| chances[child.position - first][way]));
     let cost = if even.total > skewed.total { even } else { skewed };
     if cost.total < append.cost().total {
         append.set_cost(cost);
+        counters::LOWERED.add(1);
     }
 }
 
-/// Fills in the chances of a table's descendants from its own, and says whether any level is pruned.
-fn spread(level: Level, own: Chances, chances: &mut [Chances]) -> bool {
+/// Records the chances of a table's descendants by their positions, and says whether any level is pruned.
+fn spread(level: Level, own: Chances, record: &mut impl FnMut(usize, Chances)) -> bool {
     let survivors = level.last_step().and_then(|step| survivors(&level, step));
     let count = level.partitions().count() as f64;
     let tuples: f64 = level.partitions().map(|partition| partition.tuples).sum();
@@ -36,8 +67,8 @@ fn spread(level: Level, own: Chances, chances: &mut [Chances]) -> bool {
             [1.0 / count, if tuples > 0.0 { partition.tuples / tuples } else { 1.0 / count }];
         let its =
             [0, 1].map(|way| own[way] * survivors.map_or(1.0, |it| (it * shares[way]).min(1.0)));
-        chances[partition.position] = its;
-        is_pruned |= level.below(partition).is_some_and(|below| spread(below, its, chances));
+        record(partition.position, its);
+        is_pruned |= level.below(partition).is_some_and(|below| spread(below, its, record));
     }
     is_pruned
 }

@@ -1,7 +1,15 @@
-//! A join is costed for the partitions that each outer row leaves.
+//! With `pg_amapi.join_costs`, a join is costed for the partitions that each outer row leaves.
 
-use super::start_events;
-use crate::harness::Session;
+use crate::harness::{Build, Server, Session};
+
+fn start() -> (Server, Session) {
+    let server = Build::Patched.start_with(|it| {
+        it.settings
+            .extend(["pg_amapi.join_costs=on", "autovacuum=off", "jit=off"].map(String::from));
+    });
+    let db = server.session();
+    (server, db)
+}
 
 /// Makes `u` of these rows with this key, in 40 partitions whose bounds are in terms of `n`.
 fn partition(db: &mut Session, key: &str, bound: &str, more: &str) {
@@ -17,10 +25,10 @@ fn partition(db: &mut Session, key: &str, bound: &str, more: &str) {
 /// The first line of the plan with the setting off and on, and whether the latter has a nested loop over an Append.
 fn tops(db: &mut Session, sql: &str) -> ([String; 2], bool) {
     let [off, on] = ["off", "on"]
-        .map(|it| db.ask(&format!("set local pg_amapi.prune_early = {it}; explain {sql}")));
+        .map(|it| db.ask(&format!("set local pg_amapi.join_costs = {it}; explain {sql}")));
     assert_eq!(
         db.ask(sql),
-        db.ask(&format!("set local pg_amapi.prune_early = off; {sql}")),
+        db.ask(&format!("set local pg_amapi.join_costs = off; {sql}")),
         "{sql}"
     );
     let loops = on.contains("Nested Loop");
@@ -43,7 +51,7 @@ fn join(count: usize, condition: &str) -> String {
 
 #[test]
 fn a_few_outer_rows_get_a_nested_loop_for_every_kind_of_key() {
-    let (_server, mut db) = start_events(&["jit=off"]);
+    let (_server, mut db) = start();
     let levels = "do $$ begin for n in 0..119 loop
         execute format('create table u%s_%s partition of u%1$s for values with (modulus 3, remainder %2$s)', n / 3, n % 3);
     end loop; end $$";
@@ -73,7 +81,7 @@ fn a_few_outer_rows_get_a_nested_loop_for_every_kind_of_key() {
 
 #[test]
 fn nothing_changes_where_the_executor_would_prune_little() {
-    let (_server, mut db) = start_events(&["jit=off"]);
+    let (_server, mut db) = start();
     for (key, bound, condition) in [
         ("list (a)", "in (#)", "b = g / 40"),
         ("list (a)", "in (#)", "a >= g % 40"),
@@ -97,7 +105,7 @@ fn nothing_changes_where_the_executor_would_prune_little() {
 
 #[test]
 fn a_subquery_is_costed_so_too_and_by_where_its_rows_are() {
-    let (_server, mut db) = start_events(&["jit=off"]);
+    let (_server, mut db) = start();
     partition(&mut db, "hash (a)", "with (modulus 40, remainder #)", "");
     db.run("set enable_sort = off");
     let merged =
@@ -120,4 +128,41 @@ fn a_subquery_is_costed_so_too_and_by_where_its_rows_are() {
     );
     db.run("insert into u select 0, 0, 0 from generate_series(1, 80000); analyze u");
     assert!(share(&mut db, counted) > 0.5);
+}
+
+#[test]
+fn without_it_a_join_is_planned_as_on_stock_even_with_prune_early() {
+    let [stock, patched] = Build::BOTH.map(|build| {
+        let server = build.start_with(|it| it.set("pg_amapi.prune_early", "on"));
+        let db = &mut server.session();
+        partition(db, "list (a)", "in (#)", "");
+        // The planner expects ten elements, however many there are.
+        db.ask("explain select from unnest((select array_agg(g) from generate_series(1, 40000) g)) g join u on u.c = g and a = g % 40")
+    });
+    assert!(stock == patched && !stock.contains("Nested Loop"), "{stock}\n{patched}");
+}
+
+#[test]
+#[cfg_attr(feature = "test-valgrind", ignore = "takes too long")]
+fn the_planners_memory_grows_no_faster_than_the_partitions() {
+    let (_server, mut db) = start();
+    let levels = "do $$ begin for n in 0..399 loop
+        execute format('create table u%s_%s partition of u%1$s for values with (modulus 10, remainder %2$s)', n / 10, n % 10);
+    end loop; end $$";
+    partition(&mut db, "list (a)", "in (#) partition by hash (b)", levels);
+    db.run("create extension pg_amapi; set enable_hashjoin = off; set enable_mergejoin = off");
+    let [few, all] = [10, 40].map(|branches| {
+        let sql = join(5, &format!("a = g % 40 and b = g / 40 and a < {branches}"));
+        let mut used = |setting| {
+            let plan = db.ask(&format!(
+                "set pg_amapi.join_costs = {setting}; explain (memory, format json) {sql}"
+            ));
+            let plan: serde_json::Value = serde_json::from_str(&plan).unwrap();
+            plan[0]["Planning"]["Memory Used"].as_f64().unwrap()
+        };
+        // The first plan also fills caches.
+        let [_, off, on] = ["on", "off", "on"].map(&mut used);
+        on / off
+    });
+    assert!(all < few + 0.02 && db.counter("join_costs.lowered") > 0, "{all} against {few}");
 }

@@ -6,10 +6,8 @@ use core::ptr::null_mut;
 use core::slice;
 
 use pg::list::{List, tag};
+use pg::set::Set;
 use pg::sys::{self, Node, Path, PlannerInfo, RelOptInfo};
-
-use super::expression::Expression;
-use super::set::Set;
 
 #[derive(Clone, Copy)]
 pub struct Cost {
@@ -49,16 +47,18 @@ pub struct Child {
 }
 
 impl<'p> Append<'p> {
-    /// The path, if it has children to prune and the executor may have a parameter to do that by.
+    /// Calls `cost` with the path, if it has children to prune and the executor may have a parameter to do
+    /// that by. What `cost` allocates is freed afterwards, since a table can have many such paths.
     ///
     /// # Safety
     ///
     /// `path` is an AppendPath or a MergeAppendPath of `root` with these subpaths, and is not yet in use.
-    pub unsafe fn new(
+    pub unsafe fn with(
         root: *mut PlannerInfo,
         path: *mut Path,
         children: *mut sys::List,
-    ) -> Option<Self> {
+        cost: fn(&Append),
+    ) {
         // SAFETY: The caller's promise, and one thread.
         unsafe {
             let (it, children) = (&*path, List::from_raw(children));
@@ -69,11 +69,16 @@ impl<'p> Append<'p> {
             let has_parameters =
                 !it.param_info.is_null() || !(*(*root).glob).paramExecTypes.is_null();
             let is_pruned = sys::enable_partition_pruning && is_table && is_partitioned(it.parent);
-            (is_pruned && has_parameters && children.cells().len() > 1).then_some(Self {
-                root,
-                path,
-                children,
-            })
+            if is_pruned && has_parameters && children.cells().len() > 1 {
+                let planners = pg::memory::current();
+                let name = c"pg_amapi join costs".as_ptr();
+                let scratch =
+                    sys::AllocSetContextCreateInternal(planners, name, 0, 8 << 10, 8 << 20);
+                sys::CurrentMemoryContext = scratch;
+                cost(&Self { root, path, children });
+                sys::CurrentMemoryContext = planners;
+                sys::MemoryContextDelete(scratch);
+            }
         }
     }
 
@@ -87,12 +92,6 @@ impl<'p> Append<'p> {
         unsafe {
             ((*self.path).startup_cost, (*self.path).total_cost) = (cost.startup, cost.total)
         };
-    }
-
-    /// More than any position in the range table.
-    pub fn positions(&self) -> usize {
-        // SAFETY: The invariant.
-        unsafe { (*self.root).simple_rel_array_size as usize }
     }
 
     pub fn children(&self) -> impl Iterator<Item = Child> {
@@ -113,7 +112,8 @@ impl<'p> Append<'p> {
         // SAFETY: The invariant. A position that is an outer join's has no relation.
         unsafe {
             let outer = Set::copy_of((*self.path).param_info.as_ref()?.ppi_req_outer);
-            let relations = slice::from_raw_parts((*self.root).simple_rel_array, self.positions());
+            let count = (*self.root).simple_rel_array_size as usize;
+            let relations = slice::from_raw_parts((*self.root).simple_rel_array, count);
             let rows = outer
                 .members()
                 .filter_map(|position| Some(relations.get(position)?.as_ref()?.rows));
@@ -197,6 +197,22 @@ unsafe extern "C" fn with_parameters(node: *mut Node, own: *mut c_void) -> *mut 
             (sys::exprType(node), sys::exprCollation(node));
         parameter.cast()
     }
+}
+
+/// Whether a value can change from scan to scan.
+///
+/// # Safety
+///
+/// `node` is null, or an expression or a list of them.
+unsafe extern "C" fn has_exec_param(node: *mut Node, nothing: *mut c_void) -> bool {
+    // SAFETY: The walker passes only such nodes, and the cast follows the tag.
+    !node.is_null()
+        && unsafe {
+            match tag(node) {
+                sys::T_Param => (*node.cast::<sys::Param>()).paramkind == sys::PARAM_EXEC,
+                _ => sys::expression_tree_walker_impl(node, Some(has_exec_param), nothing),
+            }
+        }
 }
 
 /// A partitioned table at any level under an Append.
@@ -291,11 +307,10 @@ impl<'p> Level<'p> {
             let it = &*step.cast::<sys::PartitionPruneStepOp>();
             let is_hash =
                 (*(*self.rel).part_scheme).strategy as u32 == sys::PARTITION_STRATEGY_HASH;
-            let mut values =
-                List::from_raw(it.exprs).items().map(|value| Expression::from_raw(value));
-            let columns = values.len() + sys::bms_num_members(it.nullkeys) as usize;
+            let columns =
+                List::from_raw(it.exprs).cells().len() + sys::bms_num_members(it.nullkeys) as usize;
             let is_equal = is_hash || u32::from(it.opstrategy) == sys::BTEqualStrategyNumber;
-            if is_equal && values.any(Expression::has_subquery) {
+            if is_equal && has_exec_param(it.exprs.cast(), null_mut()) {
                 Step::Equal { columns }
             } else {
                 Step::Other

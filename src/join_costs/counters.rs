@@ -1,0 +1,5 @@
+//! Its rows of `pg_amapi_stats`, which docs/monitoring.md explains.
+
+pg::counters! {
+    LOWERED = new(c"join_costs.lowered");
+}
