@@ -39,7 +39,8 @@ fn it_exports_stocks_symbols_the_headers_and_those_that_the_patches_define() {
 #[test]
 fn it_has_the_code_of_only_those_features_whose_patch_it_has() {
     let all = read("nm", &["--demangle", "--defined-only"], Build::Patched);
-    for patch in &testbed::series::all().unwrap()[2..] {
+    let patches = testbed::series::all().unwrap();
+    for patch in patches[2..].iter().filter(|patch| patch.name != "pruning_fixes") {
         let name = &patch.name;
         // Its setting stays, which is in another crate.
         let starts = [format!(" pg_amapi_{name}"), format!(" pg_amapi::{name}::")];

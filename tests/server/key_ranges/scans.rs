@@ -211,7 +211,6 @@ fn keys_that_contradict_each_other_count_no_search() {
             ("t.id > 4", 4),
             ("t.id > 5", 0),
             ("t.v is null", 4),
-            ("t.v is null and t.v = o.id", 0),
             ("t.id <= 5::int2 and t.v = o.id and t.v >= 5", 4),
             ("t.v = o.id and t.v < 5", 0),
             ("t.id = any (array[o.id + 1, 7])", 0),

@@ -1,7 +1,7 @@
 //! What siblings share, and what they must not.
 
 use super::{TABLE, alike, answers, borrowing, only};
-use crate::harness::Build;
+use crate::harness::{Build, Server, Session};
 
 #[test]
 fn explaining_a_cached_plan_locks_no_index() {
@@ -72,6 +72,7 @@ fn a_scan_with_an_ordering_operator_lends_nothing() {
 fn under_a_merge_each_sibling_has_its_own_row() {
     let results = alike(&["enable_sort=off"], |server, db| {
         db.run("create index on t (b, k); create index on t (b) include (a)");
+        pass_for_contrib(server, db, "buffered_text(int) returns text");
         let targets = [
             "*",
             "s, k",
@@ -266,8 +267,16 @@ fn siblings_are_one_call_site_unless_the_function_is_volatile() {
         let filtered = "select a from t where a in (50, 150, 151, 250) and count_calls(b) = 1";
         db.expect(calls, "1\n1\n2\n1");
         db.expect(filtered, "50\n150\n250");
-        // docs/compatibility.md has this difference.
         db.run("alter function count_calls stable");
+        db.expect(calls, "1\n1\n2\n1");
+        // docs/compatibility.md has this difference.
+        pass_for_contrib(&server, db, "count_calls(int) returns int");
         db.expect(calls, server.pick("1\n1\n2\n1", "1\n2\n3\n4"));
     }
+}
+
+/// Has a stable function of `wrapper.c` come from a library with a contrib module's name, so that scans share its calls.
+fn pass_for_contrib(server: &Server, db: &mut Session, signature: &str) {
+    server.write("seg.so", std::fs::read(server.dir().join("wrapper.so")).unwrap()).unwrap();
+    db.run(&format!("create or replace function {signature} as 'seg' language c stable"));
 }
