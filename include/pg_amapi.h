@@ -143,6 +143,93 @@ extern "C" {
 #endif // __cplusplus
 
 /*
+ For the patches: does the work of AcquireExecutorLocks and returns true, or does nothing.
+
+ # Safety
+
+ `plan` is a generic plan that is referenced until this returns.
+ */
+bool pg_amapi_bulk_locks_plan(CachedPlan *plan);
+
+/*
+ For the patches: returns true if it has locked the index of every scan that the executor will start.
+
+ # Safety
+
+ InitPlan has just done initial pruning for `estate`.
+ */
+bool pg_amapi_bulk_locks_indexes(EState *estate);
+
+/*
+ For the patches: whether this backend holds the lock in bulk. The caller must not hold its fpInfoLock.
+ */
+bool pg_amapi_bulk_locks_holds(Oid relation,
+                               LOCKMODE mode);
+
+/*
+ For the patches: pg_amapi_bulk_locks_remove returns no more than this.
+ */
+int pg_amapi_bulk_locks_owners(void);
+
+/*
+ For the patches: records a bulk lock as an ordinary one, and fills in who holds it and whether invalidations
+ have been accepted for it. Returns the number of owners, or -1 if shared memory is full.
+
+ # Safety
+
+ `owners` has room for MAX_BULK_LOCK_OWNERS. The caller adds them to the lock's LOCALLOCK without fail.
+ */
+int pg_amapi_bulk_locks_remove(Oid relation,
+                               LOCKMODE mode,
+                               LOCALLOCKOWNER *owners,
+                               bool *cleared);
+
+/*
+ For the patches: turns every bulk lock of this backend into an ordinary one.
+ */
+void pg_amapi_bulk_locks_convert_all(void);
+
+/*
+ For the patches: releases the bulk locks of `owner`, or all of this backend's if that is NULL.
+ */
+void pg_amapi_bulk_locks_release(ResourceOwner owner);
+
+/*
+ For the patches: gives the bulk locks of `owner` to `parent`.
+ */
+void pg_amapi_bulk_locks_reassign(ResourceOwner owner, ResourceOwner parent);
+
+/*
+ For the patches: transfers every backend's bulk locks on a relation to the main lock table, or returns false if
+ that is full. The caller has counted itself as a strong locker, and has transferred the fast-path slots.
+ */
+bool pg_amapi_bulk_locks_transfer(Oid database,
+                                  Oid relation);
+
+/*
+ For the patches: the modes in which a process holds a relation in bulk.
+
+ # Safety
+
+ The caller holds that process's fpInfoLock.
+ */
+LOCKMASK pg_amapi_bulk_locks_modes(ProcNumber number, Oid database, Oid relation);
+
+/*
+ For the patches: every backend's bulk locks, for pg_amapi_bulk_locks_merge.
+ */
+LockData *pg_amapi_bulk_locks_list(void);
+
+/*
+ For the patches: appends to `data` each of the listed bulk locks that it lacks.
+
+ # Safety
+
+ `data` is the result of GetLockStatusData, and `bulk` that of pg_amapi_bulk_locks_list.
+ */
+void pg_amapi_bulk_locks_merge(LockData *data, LockData *bulk);
+
+/*
  For the patches: the relcache's entry for this OID if it is at hand, else NULL.
  */
 Relation pg_amapi_fast_lookups_relation(Oid oid);
@@ -509,46 +596,13 @@ void pg_amapi_prune_early_conditions(PlannerInfo *root,
                                      int rtoffset);
 
 /*
- For the patches: whether it is worth calling pg_amapi_prune_early_lock.
+ For the patches: removes from the results of initial pruning the subplans that key ranges rule out.
 
  # Safety
 
- As for pg_amapi_prune_early_options.
+ ExecDoInitialPruning has just filled those results in.
  */
-bool pg_amapi_prune_early_may_lock(CachedPlanSource *source, unsigned int plan_use);
-
-/*
- For the patches: does the work of CheckCachedPlan with fewer locks, and returns the statement for one run
- of the generic plan. Otherwise it does nothing, and returns NULL.
-
- # Safety
-
- As for pg_amapi_prune_early_options. The current memory context lasts as long as that run.
- */
-PlannedStmt *pg_amapi_prune_early_lock(CachedPlanSource *source,
-                                       ParamListInfo parameters,
-                                       unsigned int plan_use);
-
-/*
- For the patches: if the statement came from pg_amapi_prune_early_lock, returns true with the subplans
- that survive of its PartitionPruneInfo at `index`.
-
- # Safety
-
- The executor is starting `statement`.
- */
-bool pg_amapi_prune_early_subplans(PlannedStmt *statement,
-                                   int index,
-                                   Bitmapset **subplans);
-
-/*
- For the patches: whether the statement came from pg_amapi_prune_early_lock.
-
- # Safety
-
- It is a planned statement.
- */
-bool pg_amapi_prune_early_lacks_locks(PlannedStmt *statement);
+void pg_amapi_prune_early_start(EState *estate);
 
 /*
  For the patches: whether pg_amapi_prune_early_holds could say no.

@@ -42,7 +42,7 @@ unsafe extern "C" fn parse(
     value: *mut sys::DefElem,
     _: *mut sys::ParseState,
 ) {
-    // SAFETY: The caller's promise, and one thread. Our state is only ever compared with null.
+    // SAFETY: The caller's promise, and one thread. Our state is not read before `for_node` has replaced it.
     unsafe {
         let on = if sys::defGetBoolean(value) { dangling_mut() } else { null_mut() };
         sys::SetExplainExtensionState(output, id(), on);
@@ -71,6 +71,8 @@ unsafe extern "C" fn for_node(
         if !is_asked(output) {
             return;
         }
+        // The hook for the whole plan comes next, and is not given the executor's state.
+        sys::SetExplainExtensionState(output, id(), (*node).state.cast());
         let output = Explain::from_raw(output);
         #[cfg(feature = "key_ranges")]
         crate::key_ranges::explain(node, ancestors.is_null(), output);
@@ -105,10 +107,27 @@ unsafe extern "C" fn for_plan(
             return;
         }
         #[cfg(feature = "prune_early")]
-        crate::prune_early::explain(statement, parameters, output);
+        if let Some(executor) = take_executor(output) {
+            crate::prune_early::explain(executor, Explain::from_raw(output));
+        }
         #[cfg(not(feature = "prune_early"))]
         if !(*statement).partPruneInfos.is_null() {
             Explain::from_raw(output).text(c"Not Pruned Early", settings::NO_PATCH);
         }
+    }
+}
+
+/// The executor that `for_node` has noted, unless another extension has kept that hook from running.
+///
+/// # Safety
+///
+/// The plan whose nodes were just explained has not been ended.
+#[cfg(feature = "prune_early")]
+unsafe fn take_executor<'q>(output: *mut ExplainState) -> Option<pg::executor::Executor<'q>> {
+    // SAFETY: Our state is either the mark that `parse` has set, or that plan's executor.
+    unsafe {
+        let state = sys::GetExplainExtensionState(output, id());
+        sys::SetExplainExtensionState(output, id(), dangling_mut());
+        (state != dangling_mut()).then(|| pg::executor::Executor::from_raw(state.cast()))
     }
 }

@@ -9,6 +9,8 @@
 // The `server` profile aborts on panic. Other profiles unwind, which needs std.
 #![cfg_attr(panic = "abort", no_std)]
 
+#[cfg(feature = "bulk_locks")]
+mod bulk_locks;
 mod explain;
 mod exports;
 #[cfg(feature = "fast_lookups")]
@@ -48,6 +50,8 @@ static FEATURES: &[&pg::Feature] = &[
     &key_ranges::FEATURE,
     #[cfg(feature = "join_costs")]
     &join_costs::FEATURE,
+    #[cfg(feature = "bulk_locks")]
+    &bulk_locks::FEATURE,
 ];
 
 /// Why the feature of this name is not active in this process, if it is not.

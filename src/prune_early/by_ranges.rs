@@ -60,17 +60,25 @@ impl<'a> Test<'a> {
     }
 }
 
-/// Whether those partitions are still ruled out.
-pub fn holds(reliance: Reliance) -> bool {
+/// Returns whether the ranges that are read from now on cover every row that the active snapshot sees.
+pub fn prepare_to_read() -> bool {
     // An index can be put out of use by one transaction, and rows that it lacks be added by later ones.
     ranges::accept_invalidations();
+    ranges::has_mvcc_snapshot()
+}
+
+/// Whether those partitions are still ruled out.
+pub fn holds(reliance: Reliance) -> bool {
+    if !prepare_to_read() {
+        return false;
+    }
     let Reliance { column, generation, strategy, constant, mut pruned } = reliance;
     let summary = Summary::find(column).filter(|it| it.generation() == generation);
     let Some(test) = summary.map(|summary| Test::new(summary, strategy, constant)) else {
         return false;
     };
     test.take(&mut pruned);
-    pruned.is_empty() && ranges::has_mvcc_snapshot()
+    pruned.is_empty()
 }
 
 /// Those of the conditions whose column leads an index of some partition that is `live`.

@@ -2,7 +2,7 @@
 
 pg::counters! {
     NOT_PLANNED = new(c"prune_early.not_planned");
-    NOT_LOCKED = new(c"prune_early.not_locked");
+    NOT_STARTED = new(c"prune_early.not_started");
     BY_KEY_RANGES = new(c"prune_early.by_key_ranges");
     PLANNED_AGAIN = new(c"prune_early.planned_again");
     STOCK_REUSED = new(c"prune_early.stock_reused");
@@ -10,7 +10,6 @@ pg::counters! {
     STOCK_EXPRESSION = new(c"prune_early.stock_expression");
     STOCK_ERROR = new(c"prune_early.stock_error");
     STOCK_PARTITIONWISE = new(c"prune_early.stock_partitionwise");
-    STOCK_FEW = new(c"prune_early.stock_few");
     STOCK_PARALLEL = new(c"prune_early.stock_parallel");
     STOCK_RANGES = new(c"prune_early.stock_ranges");
 }

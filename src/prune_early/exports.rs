@@ -3,18 +3,19 @@
 use core::ffi::{c_int, c_uint};
 use core::ptr::null_mut;
 
+use pg::executor::Executor;
 use pg::explain::Explain;
 use pg::sys::{
     self, Bitmapset, CachedPlan, CachedPlanSource, EState, ExplainState, Index, List, Oid,
-    ParamListInfo, PlannedStmt, PlannerGlobal, PlannerInfo, Query, RelOptInfo,
+    ParamListInfo, PlannerGlobal, PlannerInfo, Query, RelOptInfo,
 };
 use settings::PRUNE_EARLY;
 
 use super::leave::{Caller, Leave, Start};
 use super::server::{
-    self, Note, Notes, Owner, Parameters, Plan, Queries, Source, Statement, Statements, Table,
+    self, Note, Notes, Owner, Parameters, Plan, Queries, Run, Source, Statement, Statements, Table,
 };
-use super::{by_ranges, check, locking, planning};
+use super::{by_ranges, check, generic, planning};
 
 /// The caller that has this use for a plan, if that may be pruned early.
 #[inline]
@@ -173,64 +174,17 @@ pub unsafe extern "C" fn pg_amapi_prune_early_conditions(
     }
 }
 
-/// For the patches: whether it is worth calling pg_amapi_prune_early_lock.
+/// For the patches: removes from the results of initial pruning the subplans that key ranges rule out.
 ///
 /// # Safety
 ///
-/// As for pg_amapi_prune_early_options.
+/// ExecDoInitialPruning has just filled those results in.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn pg_amapi_prune_early_may_lock(
-    source: *mut CachedPlanSource,
-    plan_use: c_uint,
-) -> bool {
-    // SAFETY: The caller's promise.
-    caller(plan_use).is_some() && locking::may_lock(unsafe { Source::from_raw(source, null_mut()) })
-}
-
-/// For the patches: does the work of CheckCachedPlan with fewer locks, and returns the statement for one run
-/// of the generic plan. Otherwise it does nothing, and returns NULL.
-///
-/// # Safety
-///
-/// As for pg_amapi_prune_early_options. The current memory context lasts as long as that run.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn pg_amapi_prune_early_lock(
-    source: *mut CachedPlanSource,
-    parameters: ParamListInfo,
-    plan_use: c_uint,
-) -> *mut PlannedStmt {
-    // SAFETY: The caller's promise.
-    let source = unsafe { Source::from_raw(source, parameters) };
-    let statement = caller(plan_use).and_then(|caller| locking::lock(source, caller));
-    statement.map_or(null_mut(), Statement::as_ptr)
-}
-
-/// For the patches: if the statement came from pg_amapi_prune_early_lock, returns true with the subplans
-/// that survive of its PartitionPruneInfo at `index`.
-///
-/// # Safety
-///
-/// The executor is starting `statement`.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn pg_amapi_prune_early_subplans(
-    statement: *mut PlannedStmt,
-    index: c_int,
-    subplans: &mut *mut Bitmapset,
-) -> bool {
-    // SAFETY: The caller's promise.
-    let found = unsafe { Statement::from_raw(statement) }.subplans(index as usize);
-    found.map(|set| *subplans = set.into_raw()).is_some()
-}
-
-/// For the patches: whether the statement came from pg_amapi_prune_early_lock.
-///
-/// # Safety
-///
-/// It is a planned statement.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn pg_amapi_prune_early_lacks_locks(statement: *mut PlannedStmt) -> bool {
-    // SAFETY: The caller's promise.
-    unsafe { Statement::from_raw(statement) }.lacks_locks()
+pub unsafe extern "C" fn pg_amapi_prune_early_start(estate: *mut EState) {
+    if PRUNE_EARLY.is_on() {
+        // SAFETY: The executor's state has its plan and the results of pruning by now.
+        generic::prune(unsafe { Executor::from_raw(estate) });
+    }
 }
 
 /// For the patches: whether pg_amapi_prune_early_holds could say no.
@@ -285,27 +239,11 @@ pub unsafe extern "C" fn pg_amapi_prune_early_ruled_out(
     estate: *mut EState,
     partition: Oid,
 ) -> bool {
-    // SAFETY: The caller's promise.
-    unsafe { server::is_ruled_out(estate, partition) }
+    // SAFETY: An executor that has started has done initial pruning.
+    server::is_ruled_out(unsafe { Executor::from_raw(estate) }, partition)
 }
 
-/// Adds the lines of `EXPLAIN (PG_AMAPI)`.
-///
-/// # Safety
-///
-/// The arguments are those of an `explain_per_plan_hook_type`.
-pub unsafe fn explain(
-    statement: *mut PlannedStmt,
-    parameters: ParamListInfo,
-    output: *mut ExplainState,
-) {
-    // SAFETY: The caller's promise.
-    unsafe {
-        let parameters = (!(*output).generic).then(|| Parameters::from_raw(parameters));
-        super::explain::describe(
-            Statement::from_raw(statement),
-            parameters,
-            Explain::from_raw(output),
-        );
-    }
+/// Adds the lines of `EXPLAIN (PG_AMAPI)` for the plan that `executor` has started.
+pub fn explain(executor: Executor, output: Explain) {
+    super::explain::describe(Statement::of(executor), Run::notes_of(executor), output);
 }

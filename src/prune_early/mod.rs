@@ -1,6 +1,6 @@
-//! Prunes partitions before they are planned or locked.
+//! Prunes partitions before they are planned.
 //!
-//! `planning.rs` does so while a plan is made that runs once, and `locking.rs` for one run of a generic plan.
+//! `planning.rs` does so while a plan is made that runs once, and `generic.rs` prunes a generic plan as it starts.
 //! Both go by `pruner.rs`, which computes values ahead of the executor, and by `by_ranges`. The plan gets
 //! *notes* of what that relied on, and `check.rs` compares those with the present once it has its snapshot.
 
@@ -14,8 +14,8 @@ mod counters;
 mod explain;
 #[allow(unsafe_code)]
 mod exports;
+mod generic;
 mod leave;
-mod locking;
 #[cfg(not(feature = "key_ranges"))]
 mod no_ranges;
 mod planning;

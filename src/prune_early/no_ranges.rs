@@ -13,6 +13,10 @@ pub fn prune_with_children(_: Pruner, _: Table, _: &Partitioned, _: &mut Set) ->
     Set::new()
 }
 
+pub fn prepare_to_read() -> bool {
+    false
+}
+
 pub fn holds(_: Reliance) -> bool {
     false
 }

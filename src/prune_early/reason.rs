@@ -5,8 +5,8 @@ use core::ffi::CStr;
 use pg::Counter;
 
 use super::counters::{
-    STOCK_ERROR, STOCK_EXPRESSION, STOCK_FEW, STOCK_LATER, STOCK_PARALLEL, STOCK_PARTITIONWISE,
-    STOCK_RANGES, STOCK_REUSED,
+    STOCK_ERROR, STOCK_EXPRESSION, STOCK_LATER, STOCK_PARALLEL, STOCK_PARTITIONWISE, STOCK_RANGES,
+    STOCK_REUSED,
 };
 
 /// A value that follows from several of these goes by the last.
@@ -42,14 +42,12 @@ pub enum Reason {
     Changed,
     Error,
     Partitionwise,
-    Few,
     Parallel,
-    Standby,
     Serializable,
 }
 
 /// For each reason, its row of `pg_amapi_stats` and its words in `EXPLAIN`.
-static ALL: [(Reason, &Counter, &CStr); 16] = [
+static ALL: [(Reason, &Counter, &CStr); 14] = [
     (Reason::Reused, &STOCK_REUSED, c"the plan may be used again"),
     (Reason::Later, &STOCK_LATER, c"the plan does not start at once"),
     (Reason::Function, &STOCK_EXPRESSION, c"a function is not built in"),
@@ -62,9 +60,7 @@ static ALL: [(Reason, &Counter, &CStr); 16] = [
     (Reason::Changed, &STOCK_EXPRESSION, c"a value has lately failed its check"),
     (Reason::Error, &STOCK_ERROR, c"a value could not be computed"),
     (Reason::Partitionwise, &STOCK_PARTITIONWISE, c"the plan may be partitionwise"),
-    (Reason::Few, &STOCK_FEW, c"its last runs pruned nothing"),
     (Reason::Parallel, &STOCK_PARALLEL, c"the plan needs its workers"),
-    (Reason::Standby, &STOCK_RANGES, c"key ranges do not prune on a standby"),
     (Reason::Serializable, &STOCK_RANGES, c"key ranges do not prune in a serializable transaction"),
 ];
 

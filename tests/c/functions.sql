@@ -42,6 +42,9 @@ create function stall_commits() returns void as 'pause' language c;
 create function set_next_oid(oid) returns void as 'observer' language c;
 create function limit_file_size(bytes bigint) returns void as 'observer' language c;
 
+create function holds_lock(regclass, mode int, or_stronger bool) returns bool as 'locks' language c;
+create function unlock_relation(regclass, mode int) returns void as 'locks' language c;
+
 create function wrap_one(regclass, bitmap bool) returns void as 'wrapper' language c;
 create function wrap_index(regclass, in_place bool = false) returns void as 'wrapper' language c;
 create function wrapped_scans() returns int as 'wrapper' language c;

@@ -8,9 +8,8 @@ use crate::harness::Build;
 
 /// The structs that have more fields at their end, and the file that allocates each. No extension does,
 /// and nothing has an array of one.
-const LONGER: [(&str, &str); 11] = [
+const LONGER: [(&str, &str); 10] = [
     ("AppendState", "executor/nodeAppend.c"),
-    ("CachedPlan", "utils/cache/plancache.c"),
     ("CachedPlanSource", "utils/cache/plancache.c"),
     ("EState", "executor/execUtils.c"),
     ("IndexOnlyScanState", "executor/nodeIndexonlyscan.c"),

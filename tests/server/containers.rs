@@ -76,7 +76,7 @@ fn the_patched_servers_image() {
     let server = Container::start("localhost/server");
     assert_eq!(
         server.ask(&format!("create extension pg_amapi; {ACTIVE}")),
-        "fast_lookups\nfast_planning\nkeep_memory\nkey_ranges\nlazy_scans\nremember_sizes\nshare_routines"
+        "bulk_locks\nfast_lookups\nfast_planning\nkeep_memory\nkey_ranges\nlazy_scans\nremember_sizes\nshare_routines"
     );
     assert!(server.ask("select setting from pg_config where name = 'CFLAGS'").ends_with("-O0"));
     let sql = "set default_toast_compression = lz4; set wal_compression = zstd;

@@ -15,10 +15,11 @@ use testbed::user::hand_over;
 use testbed::{c_module, kernel};
 
 /// The test modules, compiled once against stock's headers.
-static MODULES: LazyLock<[(&str, Vec<u8>); 9]> = LazyLock::new(|| {
+static MODULES: LazyLock<[(&str, Vec<u8>); 10]> = LazyLock::new(|| {
     [
         "conformance",
         "extension",
+        "locks",
         "neighbour",
         "observer",
         "pause",

@@ -5,6 +5,7 @@
 
 mod abi;
 mod binary;
+mod bulk_locks;
 mod conda;
 mod containers;
 mod fast_lookups;

@@ -19,8 +19,11 @@
 #![no_std]
 
 pub mod abi;
+pub mod attachment;
 mod counter;
 pub mod error;
+#[cfg(feature = "patched")]
+pub mod executor;
 #[cfg(feature = "patched")]
 pub mod explain;
 mod feature;

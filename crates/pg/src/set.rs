@@ -91,9 +91,18 @@ impl Set {
     }
 
     /// `bms_add_member`.
+    #[inline]
     pub fn insert(&mut self, member: usize) {
-        // SAFETY: The invariant.
-        self.0 = unsafe { sys::bms_add_member(self.0, member as i32) };
+        let has_word = member / BITS < self.words().len();
+        // SAFETY: This is the only pointer to the set, and a word is written only if the set has it.
+        unsafe {
+            if has_word {
+                *(&raw mut (*self.0).words).cast::<u64>().add(member / BITS) |=
+                    1 << (member % BITS);
+            } else {
+                self.0 = sys::bms_add_member(self.0, member as i32);
+            }
+        }
     }
 
     /// `bms_add_members`.
@@ -121,6 +130,20 @@ impl Set {
             .last()
             .map_or(0, |last| self.words().len() * BITS - last.leading_zeros() as usize);
         self.members().next().unwrap_or(0)..end
+    }
+}
+
+impl Extend<usize> for Set {
+    fn extend<I: IntoIterator<Item = usize>>(&mut self, members: I) {
+        members.into_iter().for_each(|member| self.insert(member));
+    }
+}
+
+impl FromIterator<usize> for Set {
+    fn from_iter<I: IntoIterator<Item = usize>>(members: I) -> Self {
+        let mut set = Self::new();
+        set.extend(members);
+        set
     }
 }
 

@@ -10,11 +10,11 @@ use crate::{Local, sys};
 ///
 /// # Safety
 ///
-/// It consists of atomics, and all zeros is a valid value.
-pub unsafe trait Atomics: Sync {}
+/// All zeros is a valid value, and processes synchronize their use of it by atomics or by the server's locks.
+pub unsafe trait Shareable: Sync {}
 
 // SAFETY: It is one.
-unsafe impl Atomics for AtomicU64 {}
+unsafe impl Shareable for AtomicU64 {}
 
 /// An array that is all zeros when the server starts, also after a crash.
 pub struct Shared<T> {
@@ -43,7 +43,7 @@ static MADE_AT: Local<sys::TimestampTz> = Local::new(0);
 static NEXT_REQUEST: Local<sys::shmem_request_hook_type> = Local::new(None);
 static NEXT_STARTUP: Local<sys::shmem_startup_hook_type> = Local::new(None);
 
-impl<T: Atomics> Shared<T> {
+impl<T: Shareable> Shared<T> {
     /// `name` is its row in `pg_shmem_allocations`. `length` may depend on the server's settings.
     pub const fn new(name: &'static CStr, length: fn() -> usize) -> Self {
         let area = Area {
@@ -111,16 +111,14 @@ unsafe extern "C" fn request() {
 ///
 /// As for `shmem_startup_hook`.
 unsafe extern "C" fn startup() {
-    // SAFETY: The space was requested, and nobody else uses it until it is cleared.
+    // SAFETY: The space was requested. It is part of a new segment, which the kernel fills with zeros as
+    // each page is first used, so an array costs memory only where it is written.
     unsafe {
         // Without the request, the arrays would take what the server has set aside for its locks.
         for area in areas().filter(|_| REQUESTED.get()) {
             let (length, mut found) = ((area.wanted)(), false);
             let start =
                 sys::ShmemInitStruct(area.name.as_ptr(), area.item_size * length, &mut found);
-            if !found {
-                start.write_bytes(0, area.item_size * length);
-            }
             area.start.set(start);
             area.length.set(length);
             MADE_AT.set(sys::GetCurrentTimestamp());

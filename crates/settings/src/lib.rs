@@ -40,6 +40,11 @@ pub static FEATURES: &[Declared] = &[
     Declared { name: c"prune_early", settings: &[&PRUNE_EARLY], absence: NO_PATCH },
     Declared { name: c"key_ranges", settings: &[&KEY_RANGES], absence: NO_PATCH },
     Declared { name: c"join_costs", settings: &[&JOIN_COSTS], absence: NO_PATCH },
+    Declared {
+        name: c"bulk_locks",
+        settings: &[&BULK_LOCKS, &DEBUG_MIN_BULK_LOCKS],
+        absence: NO_PATCH,
+    },
 ];
 
 /// Hands the settings of the feature `name` to the server, which stores their configured values.
@@ -122,7 +127,7 @@ pub static FAST_PLANNING: Switch = Switch::new(About {
 
 pub static PRUNE_EARLY: Switch = Switch::off(About {
     name: c"pg_amapi.prune_early",
-    short: c"Prunes partitions by parameters, the time, the session and key ranges before they are planned or locked.",
+    short: c"Prunes partitions by parameters, the time, the session and key ranges before they are planned.",
     long: c"This changes plans, and which partitions a query locks.",
     context: sys::PGC_USERSET,
     flags: sys::GUC_EXPLAIN,
@@ -143,3 +148,23 @@ pub static JOIN_COSTS: Switch = Switch::off(About {
     context: sys::PGC_USERSET,
     flags: sys::GUC_EXPLAIN,
 });
+
+pub static BULK_LOCKS: Switch = Switch::new(About {
+    name: c"pg_amapi.bulk_locks",
+    short: c"Takes a generic plan's locks on tables and indexes in one step.",
+    long: c"Who holds which lock, and who waits for whom, stay the same.",
+    context: sys::PGC_USERSET,
+    flags: 0,
+});
+
+pub static DEBUG_MIN_BULK_LOCKS: Integer = Integer::new(
+    About {
+        name: c"pg_amapi.debug_min_bulk_locks",
+        short: c"Sets the least number of locks that are taken in one step.",
+        long: c"This is for tests. Fewer locks than the default cost less one by one.",
+        context: sys::PGC_USERSET,
+        flags: sys::GUC_NOT_IN_SAMPLE,
+    },
+    1..=c_int::MAX,
+    8,
+);

@@ -1,12 +1,13 @@
 //! The data structures behind pg_amapi. They know nothing of PostgreSQL.
 //!
-//! No operation waits for another, and none fails: when memory is short or another writer is at
+//! Outside `bulk`, no operation waits for another, and none fails: when memory is short or another writer is at
 //! work, the value is just not remembered.
 
 #![no_std]
 
 extern crate alloc;
 
+pub mod bulk;
 mod interner;
 mod latest;
 pub mod ranges;

@@ -10,7 +10,7 @@ pub mod view;
 pub use index::{Entry, Index};
 pub use keys::ScanKey;
 pub use leaf::{End, Leaf};
-use pg::shared::{Atomics, Shared};
+use pg::shared::{Shareable, Shared};
 use pg::sys::RelFileLocator;
 use pg_amapi_table::ranges::{File, Ranges, Slot};
 pub use search::{Search, Skippable, is_child};
@@ -21,7 +21,7 @@ const SLOTS: usize = 45_000;
 struct Room([Slot; SLOTS]);
 
 // SAFETY: A slot consists of atomics, and all zeros is a free one.
-unsafe impl Atomics for Room {}
+unsafe impl Shareable for Room {}
 
 static ROOM: Shared<Room> = Shared::new(c"pg_amapi key ranges", || 1);
 

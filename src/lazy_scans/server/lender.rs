@@ -303,7 +303,12 @@ impl<'q> Twin<'_, 'q> {
             let entry =
                 tables[self.plan.position() as usize - 1].ptr_value.cast::<sys::RangeTblEntry>();
             let oid = self.plan.index().map_or(0, |plan| plan.index);
-            *index.index() = sys::index_open(oid, (*entry).rellockmode);
+            let mode = if self.query.has_locked_indexes() {
+                sys::NoLock as c_int
+            } else {
+                (*entry).rellockmode
+            };
+            *index.index() = sys::index_open(oid, mode);
             both(|node| check_index(node), index, lenders)
                 .inspect_err(|_| sys::index_close(*index.index(), sys::NoLock as c_int))
         }

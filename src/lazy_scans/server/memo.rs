@@ -4,13 +4,13 @@ use core::cell::Cell;
 use core::ffi::c_int;
 use core::ptr::null_mut;
 
-use super::notes::Notes;
 use super::plan::ScanPlan;
 use crate::lazy_scans::reason::Reason;
+use pg::attachment::Attachment;
 use pg::list::List;
 use pg::{Local, sys, syscache};
 
-static MEMOS: Notes<Memo> = Notes::new();
+static MEMOS: Attachment<Memo> = Attachment::new();
 /// Raised by any change to a column, since a plan that this makes invalid may still be started.
 static EPOCH: Local<usize> = Local::new(1);
 

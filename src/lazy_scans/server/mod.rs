@@ -13,7 +13,6 @@ mod index;
 mod keys;
 mod lender;
 mod memo;
-mod notes;
 mod plan;
 mod query;
 mod scan;

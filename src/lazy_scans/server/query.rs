@@ -66,6 +66,15 @@ impl<'q> Query<'q> {
         self.has_flag(sys::EXEC_FLAG_REWIND) || !parameters.is_null()
     }
 
+    /// Whether the executor has locked the indexes of all its scans.
+    #[inline]
+    pub fn has_locked_indexes(&self) -> bool {
+        #[cfg(feature = "bulk_locks")]
+        return self.has_flag(sys::EXEC_FLAG_INDEXES_LOCKED);
+        #[cfg(not(feature = "bulk_locks"))]
+        false
+    }
+
     #[inline]
     fn has_flag(&self, flag: u32) -> bool {
         self.eflags as u32 & flag != 0

@@ -5,9 +5,7 @@ use core::marker::PhantomData;
 use pg::sys::{self, CachedPlan, CachedPlanSource};
 
 use super::expression::Parameters;
-use super::layout::Layout;
 use super::statement::{Queries, Statements};
-use crate::prune_early::locking::History;
 
 /// A prepared statement.
 ///
@@ -62,17 +60,6 @@ impl<'a> Source<'a> {
             && source.cursor_options as u32 & FORCED == 0;
         chooses_by_cost && (source.generic_cost < 0.0 || source.num_generic_plans > 0)
     }
-
-    /// Its generic plan, if that seems valid and is told of invalidations.
-    #[inline]
-    pub fn valid_generic_plan(self) -> Option<Plan<'a>> {
-        // SAFETY: The invariant. Only choosing a plan for it releases that one.
-        unsafe {
-            let source = &*self.source;
-            let is_there = !source.gplan.is_null() && source.is_saved && source.is_valid;
-            is_there.then(|| Plan::from_raw(source.gplan)).filter(|plan| plan.is_valid())
-        }
-    }
 }
 
 /// A prepared statement's plan.
@@ -92,62 +79,9 @@ impl<'a> Plan<'a> {
         Self(plan, PhantomData)
     }
 
-    /// Whether it may run now, as `CheckCachedPlan` judges once it has the locks.
-    #[inline]
-    pub fn is_valid(self) -> bool {
-        // SAFETY: The invariant, as in all that follow, and one thread.
-        unsafe {
-            let plan = &*self.0;
-            plan.is_valid
-                && (!plan.dependsOnRole || plan.planRoleId == sys::GetUserId())
-                && (plan.saved_xmin == 0 || plan.saved_xmin == sys::TransactionXmin)
-        }
-    }
-
     #[inline]
     pub fn statements(self) -> Statements<'a> {
         // SAFETY: The invariant.
         unsafe { Statements::from_raw((*self.0).stmt_list) }
-    }
-}
-
-/// A generic plan that can be pruned, and is told of invalidations.
-///
-/// # Invariants
-///
-/// It is the plan's `prune_memo`, and is in the plan's memory.
-pub struct Generic<'a> {
-    layout: Layout<'a>,
-    history: History,
-}
-
-impl<'a> Generic<'a> {
-    /// That of `source`, if it has one that seems valid.
-    #[inline]
-    pub fn of(source: Source<'a>) -> Option<&'a Self> {
-        let plan = source.valid_generic_plan()?;
-        let (raw, statement) = (plan.0, plan.statements().iter().find(|it| it.prunes())?);
-        // SAFETY: The invariants. A generic plan has a memory context of its own.
-        unsafe {
-            if (*raw).prune_memo.is_null() {
-                let context = (&raw mut sys::CurrentMemoryContext).replace((*raw).context);
-                let memo = sys::palloc(size_of::<Self>()).cast::<Self>();
-                memo.write(Self {
-                    layout: Layout::new(statement, Some(plan)),
-                    history: History::default(),
-                });
-                sys::CurrentMemoryContext = context;
-                (*raw).prune_memo = memo.cast();
-            }
-            Some(&*(*raw).prune_memo.cast())
-        }
-    }
-
-    pub fn layout(&self) -> &Layout<'a> {
-        &self.layout
-    }
-
-    pub fn history(&self) -> &History {
-        &self.history
     }
 }

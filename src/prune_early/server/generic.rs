@@ -1,155 +1,190 @@
-//! One run of a generic plan: pruning it, locking what is left, and telling the executor.
+//! One run of a generic plan: walking its partitioned tables, and telling the executor what is left of them.
 
-use core::iter::once;
-use core::ptr::null_mut;
 use core::slice;
 
-use pg::list::{List, tag};
+use pg::attachment::Attachment;
+use pg::executor::Executor;
+use pg::list::List;
+use pg::set::Set;
 use pg::sys::{self, PartitionPruneInfo, PartitionedRelPruneInfo};
 
-use super::layout::{Conditions, Layout, appends, is_pruned_later, trees};
-use super::notes::{Note, Notes, Refusal, Subplans};
-use super::partitioned::{Locks, Partitioned};
+use super::condition::Condition;
+use super::expression::Parameters;
+use super::notes::{Note, Notes};
+use super::partitioned::Partitioned;
 use super::statement::Statement;
-use crate::prune_early::reason::Reason;
-use pg::set::Set;
 
-/// Why a run is left to stock.
-#[derive(Clone, Copy)]
-pub enum Stop<'a> {
-    /// The plan is invalid, or was made for other partitions.
-    Invalid,
-    NoGain,
-    Refused(Refusal<'a>),
-}
+/// The notes of a run are attached to its executor's memory context, since the plan is shared with other runs.
+static RUN_NOTES: Attachment<Notes<'static>> = Attachment::new();
 
-impl From<Reason> for Stop<'_> {
-    fn from(reason: Reason) -> Self {
-        Self::Refused(reason.into())
-    }
-}
-
-/// What is left of a plan for one run.
+/// A run of a plan that has conditions to be pruned by.
 ///
 /// # Invariants
 ///
-/// `subplans` is a list with a set for each of the statement's `PartitionPruneInfo`s. The relations that those
-/// subplans open are in `positions`.
-pub struct Survivors<'a> {
-    layout: &'a Layout<'a>,
-    locks: Locks,
-    locked: Set,
-    positions: Set,
-    subplans: *mut sys::List,
+/// The executor has started none of the plan's nodes, and its memory context is the current one.
+#[derive(Clone, Copy)]
+pub struct Run<'q> {
+    pub executor: Executor<'q>,
+    pub notes: Notes<'q>,
+    /// With the range table index of each one's table, and in that order.
+    conditions: &'q [(sys::Index, Condition<'q>)],
 }
 
-/// Takes from a set the partitions of a table that the run will not need.
-trait Narrow<'a>: FnMut(&Partitioned<'a>, Conditions<'a>, &mut Set) -> Result<(), Refusal<'a>> {}
-
-impl<'a, F: FnMut(&Partitioned<'a>, Conditions<'a>, &mut Set) -> Result<(), Refusal<'a>>> Narrow<'a>
-    for F
-{
+/// What is left of one Append or MergeAppend.
+#[derive(Clone, Copy)]
+pub struct Outcome {
+    valid_subplans: *mut sys::Bitmapset,
+    /// The range table indexes of the partitions that are not, or null if that is none.
+    pruned_leaves: *mut sys::Bitmapset,
 }
 
-impl<'a> Layout<'a> {
-    /// Locks what cannot be pruned, and each partitioned table that `narrow` leaves. If it stops, it keeps no lock.
-    pub fn prune(
-        &'a self,
-        mut narrow: impl FnMut(&Partitioned<'a>, Conditions<'a>, &mut Set) -> Result<(), Refusal<'a>>,
-    ) -> Result<Survivors<'a>, Stop<'a>> {
-        let (locks, locked, positions) = (Locks::new(), Set::new(), Set::new());
-        let mut survivors =
-            Survivors { layout: self, locks, locked, positions, subplans: null_mut() };
-        self.fixed.members().for_each(|position| survivors.lock_one(position));
-        match appends(self.statement)
-            .try_for_each(|append| survivors.prune_append(append, &mut narrow))
+/// The same while its tables are walked.
+struct Walk {
+    /// What the executor's own pruning has left, if it has done any.
+    valid_before: Option<Set>,
+    valid_subplans: Set,
+    pruned_leaves: Set,
+}
+
+pub type Conditions<'q> = core::iter::Map<
+    slice::Iter<'q, (sys::Index, Condition<'q>)>,
+    fn(&(sys::Index, Condition<'q>)) -> Condition<'q>,
+>;
+
+impl<'q> Run<'q> {
+    /// Gives the run its notes, if the plan has any conditions. Only `ExecDoInitialPruning` may lead here.
+    pub fn begin(executor: Executor<'q>) -> Option<Self> {
+        // SAFETY: The executor's state lasts for `'q`, and nothing here changes it.
+        let estate = unsafe { &*executor.as_ptr() };
+        let planners = Statement::of(executor).notes()?;
+        let all = planners.iter().filter_map(|note| match note {
+            Note::Condition(rt_index, condition) => Some((rt_index, condition)),
+            _ => None,
+        });
+        let conditions = pg::memory::collect(planners.len(), all);
+        if conditions.is_empty()
+            || estate.es_top_eflags as u32 & sys::EXEC_FLAG_EXPLAIN_GENERIC != 0
         {
-            Ok(()) => {
-                survivors.positions.add(&survivors.locked);
-                Ok(survivors)
-            }
-            Err(stop) => {
-                survivors.unlock();
-                Err(stop)
-            }
+            return None;
         }
+        conditions.sort_unstable_by_key(|it| it.0);
+        assert!(pg::memory::current() == estate.es_query_cxt);
+        // SAFETY: The notes are in the context that they are attached to.
+        unsafe { RUN_NOTES.add(estate.es_query_cxt, Notes::new()) };
+        Some(Self { executor, notes: Self::notes_of(executor)?, conditions })
     }
-}
 
-impl<'a> Survivors<'a> {
-    fn lock_one(&mut self, position: usize) {
-        if !self.locked.contains(position) {
-            let entry = self.layout.statement.entry(position);
-            self.locks.take(entry.relid, entry.rellockmode);
-            self.locked.insert(position);
+    /// The notes of a run that has [begun](Self::begin).
+    pub fn notes_of(executor: Executor<'q>) -> Option<Notes<'q>> {
+        // SAFETY: The context lasts for `'q`, and so do the notes in it.
+        unsafe {
+            RUN_NOTES.find((*executor.as_ptr()).es_query_cxt).map(|&it| core::mem::transmute(it))
         }
     }
 
-    fn check_plan(&self) -> Result<(), Stop<'a>> {
-        match self.layout.plan {
-            Some(plan) if !plan.is_valid() => Err(Stop::Invalid),
-            _ => Ok(()),
+    pub fn parameters(self) -> Parameters<'q> {
+        // SAFETY: The executor's parameters last as long as it does.
+        unsafe { Parameters::from_raw((*self.executor.as_ptr()).es_param_list_info) }
+    }
+
+    /// Has `narrow` take from each table's set the partitions that this run does not need. The result has an item for each
+    /// `PartitionPruneInfo`.
+    pub fn prune(
+        self,
+        mut narrow: impl FnMut(&Partitioned<'q>, Conditions<'q>, &mut Set),
+    ) -> &'q [Outcome] {
+        // SAFETY: It is a list of `PartitionPruneInfo`s, each with a list of lists of `PartitionedRelPruneInfo`s.
+        unsafe {
+            let appends = List::from_raw(self.executor.statement().partPruneInfos)
+                .items::<PartitionPruneInfo>();
+            let count = appends.len();
+            let outcomes = appends.enumerate().map(|(index, append)| {
+                let mut walk = Walk {
+                    valid_before: self.executor.valid_subplans(index),
+                    valid_subplans: Set::copy_of((*append).other_subplans),
+                    pruned_leaves: Set::new(),
+                };
+                if walk.valid_before.as_ref().is_none_or(|valid| valid.count() > 1) {
+                    for hierarchy in List::from_raw((*append).prune_infos).items() {
+                        self.prune_table(List::from_raw(hierarchy), 0, &mut walk, &mut narrow);
+                    }
+                }
+                Outcome {
+                    valid_subplans: walk.valid_subplans.into_raw(),
+                    pruned_leaves: walk.pruned_leaves.into_raw(),
+                }
+            });
+            pg::memory::collect(count, outcomes)
         }
     }
 
-    fn prune_append(
-        &mut self,
-        append: &'a PartitionPruneInfo,
-        narrow: &mut impl Narrow<'a>,
-    ) -> Result<(), Stop<'a>> {
-        // SAFETY: The statement's invariant, as in all that follow.
-        let mut subplans = unsafe { Set::copy_of(append.other_subplans) };
-        trees(append).try_for_each(|tree| self.prune_table(tree, 0, &mut subplans, narrow))?;
-        // SAFETY: It is a list of pointers.
-        self.subplans = unsafe { sys::lappend(self.subplans, subplans.into_raw().cast()) };
-        Ok(())
-    }
-
-    /// As `find_matching_subplans_recurse` does for the table at `index` of the tree.
-    fn prune_table(
-        &mut self,
-        tree: List<'a>,
+    /// As `find_matching_subplans_recurse` does.
+    ///
+    /// # Safety
+    ///
+    /// `hierarchy` is one of the plan's lists of `PartitionedRelPruneInfo`s.
+    unsafe fn prune_table(
+        self,
+        hierarchy: List<'q>,
         index: usize,
-        subplans: &mut Set,
-        narrow: &mut impl Narrow<'a>,
-    ) -> Result<(), Stop<'a>> {
-        // SAFETY: The invariant. Each map has an element for each partition.
-        let (table, [to_subplan, to_table, to_leaf]) = unsafe {
+        walk: &mut Walk,
+        narrow: &mut impl FnMut(&Partitioned<'q>, Conditions<'q>, &mut Set),
+    ) {
+        // SAFETY: Each of a table's maps has an element for each of its partitions.
+        let (table, [subplan_of, table_of, leaf_of], present) = unsafe {
             sys::check_stack_depth();
-            let table = &*tree.cells()[index].ptr_value.cast::<PartitionedRelPruneInfo>();
+            let table = &*hierarchy.cells()[index].ptr_value.cast::<PartitionedRelPruneInfo>();
             let maps = [table.subplan_map, table.subpart_map, table.leafpart_rti_map];
-            (table, maps.map(|map| slice::from_raw_parts(map, table.nparts as usize)))
+            (
+                table,
+                maps.map(|map| slice::from_raw_parts(map, table.nparts as usize)),
+                Set::copy_of(table.present_parts),
+            )
         };
-        self.lock_one(table.rtindex as usize);
-        self.check_plan()?;
-        for partition in self.live(table, narrow)?.members() {
-            if let Ok(subplan) = to_subplan[partition].try_into() {
-                subplans.insert(subplan);
-            } else if let Ok(index) = to_table[partition].try_into() {
-                self.prune_table(tree, index, subplans, narrow)?;
-            }
-            if to_leaf[partition] != 0 {
-                self.positions.insert(to_leaf[partition] as usize);
+        let mut before = present;
+        if let Some(valid) = &walk.valid_before {
+            let is_left = |&partition: &usize| {
+                usize::try_from(subplan_of[partition])
+                    .map_or(true, |subplan| valid.contains(subplan))
+            };
+            before = before.members().filter(is_left).collect();
+        }
+
+        let mut live = before.copy();
+        self.narrow_table(table, &mut live, narrow);
+        before.remove(&live);
+        walk.pruned_leaves.extend(before.members().map(|partition| leaf_of[partition] as usize));
+        for partition in live.members() {
+            if let Ok(subplan) = subplan_of[partition].try_into() {
+                walk.valid_subplans.insert(subplan);
+            } else if let Ok(index) = table_of[partition].try_into() {
+                // SAFETY: It is the same hierarchy.
+                unsafe { self.prune_table(hierarchy, index, walk, narrow) }
             }
         }
-        Ok(())
     }
 
-    /// The partitions that are left of a table that is locked.
-    fn live(
-        &self,
-        table: &'a PartitionedRelPruneInfo,
-        narrow: &mut impl Narrow<'a>,
-    ) -> Result<Set, Stop<'a>> {
-        let entry = self.layout.statement.entry(table.rtindex as usize);
-        // SAFETY: The invariant. The plan is valid, so the table exists, and has the key that the steps are for.
+    /// Calls `narrow`, if the table has conditions, and still has the partitions that were planned.
+    fn narrow_table(
+        self,
+        table: &'q PartitionedRelPruneInfo,
+        live: &mut Set,
+        narrow: &mut impl FnMut(&Partitioned<'q>, Conditions<'q>, &mut Set),
+    ) {
+        let start = self.conditions.partition_point(|it| it.0 < table.rtindex);
+        let end = self.conditions.partition_point(|it| it.0 <= table.rtindex);
+        if start == end || live.is_empty() {
+            return;
+        }
+        let entry = self.executor.range_table_entry(table.rtindex as usize);
+        // SAFETY: Whoever starts a plan has locked its tables. The descriptor lasts while the table is open.
         unsafe {
             let relation = sys::table_open(entry.relid, sys::NoLock as sys::LOCKMODE);
             let partitioned = Partitioned {
                 relation,
                 partitions: sys::RelationGetPartitionDesc(relation, false),
                 mode: entry.rellockmode,
-                steps: List::from_raw(table.initial_pruning_steps),
+                steps: List::from_raw(core::ptr::null_mut()),
                 is_pruned_later: false,
                 is_topmost: entry.perminfoindex != 0,
             };
@@ -157,83 +192,39 @@ impl<'a> Survivors<'a> {
             let (planned, present) =
                 (slice::from_raw_parts(table.relid_map, table.nparts as usize), partitioned.oids());
             let is_alike = |(&planned, &present)| planned == 0 || planned == present;
-            let matches = planned == present
-                || (planned.len() == present.len() && planned.iter().zip(present).all(is_alike));
-            let mut live = Set::copy_of(table.present_parts);
-            let default = partitioned.default().filter(|&it| matches && live.contains(it));
-            let outcome = match matches {
-                true => narrow(&partitioned, self.layout.conditions(table.rtindex), &mut live)
-                    .map_err(Stop::Refused),
-                false => Err(Stop::Invalid),
-            };
-            if let Some(default) = default.filter(|&it| !live.contains(it)) {
-                self.locks.take(present[default], entry.rellockmode);
+            if planned == present
+                || (planned.len() == present.len() && planned.iter().zip(present).all(is_alike))
+            {
+                narrow(&partitioned, self.conditions[start..end].iter().map(|it| it.1), live);
             }
             sys::table_close(relation, sys::NoLock as sys::LOCKMODE);
-            outcome.map(|()| live)
         }
     }
 
-    /// The first table of each ModifyTable that has none left, which it opens all the same.
-    fn pruned_targets(&self) -> Set {
-        let (it, mut firsts) = (self.layout.statement.get(), Set::new());
-        // SAFETY: The invariant. Only a plan's top can be a ModifyTable.
+    /// Takes the locks that the plan's scans would take on their indexes, one by one.
+    pub fn lock_indexes(self) {
+        if !self.executor.is_explain_only() {
+            // SAFETY: It takes any OID.
+            self.executor
+                .for_each_index(&mut |index, mode| unsafe { sys::LockRelationOid(index, mode) });
+        }
+    }
+
+    /// Makes the outcomes of [`prune`](Self::prune) the result of the executor's initial pruning.
+    pub fn apply(self, outcomes: &[Outcome]) {
+        // SAFETY: The executor's two lists have an item for each `PartitionPruneInfo`, and no node has read them yet.
         unsafe {
-            let tops = once(it.planTree).chain(List::from_raw(it.subplans).items());
-            for top in tops.filter(|&top| !top.is_null() && tag(top) == sys::T_ModifyTable) {
-                let targets =
-                    List::from_raw((*top.cast::<sys::ModifyTable>()).resultRelations).cells();
-                // The planner lists them in order. If it did not, this would only lock one too many.
-                let is_target = |position| {
-                    targets.binary_search_by_key(&position, |it| it.int_value as usize).is_ok()
-                };
-                if !self.positions.members().any(is_target) {
-                    firsts.insert(targets[0].int_value as usize);
-                }
+            let estate = &mut *self.executor.as_ptr();
+            for (index, outcome) in
+                outcomes.iter().enumerate().filter(|it| !it.1.pruned_leaves.is_null())
+            {
+                let state = List::from_raw(estate.es_part_prune_states).cells()[index].ptr_value;
+                (*state.cast::<sys::PartitionPruneState>()).do_initial_prune = true;
+                (*(*estate.es_part_prune_results).elements.add(index)).ptr_value =
+                    outcome.valid_subplans.cast();
+                estate.es_unpruned_relids =
+                    sys::bms_del_members(estate.es_unpruned_relids, outcome.pruned_leaves);
             }
         }
-        firsts
     }
-
-    /// Gives up every lock that was taken for them.
-    pub fn unlock(self) {
-        self.locks.release();
-    }
-
-    /// Locks them, and gives the statement that runs just them, if the plan is still valid.
-    pub fn lock(mut self, notes: Notes<'a>) -> Result<Statement<'a>, Stop<'a>> {
-        let (it, unpruned) = (self.layout.statement.get(), self.positions.copy());
-        // Its workers would neither know what is pruned nor agree with the leader.
-        assert!(!it.parallelModeNeeded);
-        let targets = self.pruned_targets();
-        targets.members().chain(unpruned.members()).for_each(|position| self.lock_one(position));
-        // SAFETY: The invariants.
-        unsafe {
-            if let Err(stop) = self.check_plan() {
-                self.unlock();
-                return Err(stop);
-            }
-
-            for set in List::from_raw(self.subplans).items() {
-                notes.add(Note::Subplans(Subplans(Set::copy_of(set))));
-            }
-            let appends = appends(self.layout.statement).map(for_one_run);
-            Ok(Statement::from_raw(allocated(sys::PlannedStmt {
-                partPruneInfos: appends.fold(null_mut(), |list, it| sys::lappend(list, it.cast())),
-                unprunableRelids: unpruned.into_raw(),
-                invalItems: notes.added_to(null_mut()),
-                ..*it
-            })))
-        }
-    }
-}
-
-/// The same without its tables, so that the executor opens none of them, unless it needs them later.
-fn for_one_run(append: &PartitionPruneInfo) -> *mut PartitionPruneInfo {
-    let prune_infos = if is_pruned_later(append) { append.prune_infos } else { null_mut() };
-    allocated(PartitionPruneInfo { prune_infos, ..*append })
-}
-
-fn allocated<T: Copy>(node: T) -> *mut T {
-    pg::memory::collect(1, once(node)).as_mut_ptr()
 }

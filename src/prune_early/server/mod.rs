@@ -5,7 +5,6 @@ mod cached;
 mod condition;
 mod expression;
 mod generic;
-mod layout;
 mod notes;
 mod partitioned;
 #[cfg(feature = "key_ranges")]
@@ -15,11 +14,10 @@ mod table;
 mod unlock;
 mod values;
 
-pub use cached::{Generic, Plan, Source};
+pub use cached::{Plan, Source};
 pub use condition::Condition;
 pub use expression::{Constant, Expression, Parameters};
-pub use generic::{Stop, Survivors};
-pub use layout::Layout;
+pub use generic::Run;
 pub use notes::{Note, Notes, Owner, Refusal, Reliance};
 pub use partitioned::{Comparer, Partitioned};
 pub use pg::set::Set;
@@ -27,12 +25,6 @@ use pg::sys;
 pub use statement::{Queries, Statement, Statements, is_ruled_out};
 pub use table::Table;
 pub use values::{Change, Value};
-
-/// `ActiveSnapshotSet`.
-pub fn has_snapshot() -> bool {
-    // SAFETY: It only reads a variable.
-    unsafe { sys::ActiveSnapshotSet() }
-}
 
 /// Tells the session's time zone from any other. The server keeps each that it has loaded.
 pub fn zone() -> usize {

@@ -34,8 +34,6 @@ pub enum Note<'a> {
     Ranges(Reliance<'a>),
     /// Each run of a generic plan may prune the table at this position by key ranges.
     Condition(sys::Index, Condition<'a>),
-    /// Only these subplans survive, of the next `PartitionPruneInfo`.
-    Subplans(Subplans),
 }
 
 #[derive(Clone, Copy)]
@@ -72,16 +70,12 @@ impl Owner {
     }
 }
 
-/// The executor trusts this, so only `generic.rs` makes one.
-pub struct Subplans(pub(super) Set);
-
 const LEAVE: u32 = 0;
 const PRUNED: u32 = 1;
 const REFUSED: u32 = 2;
 const VALUE: u32 = 3;
 const RANGES: u32 = 4;
 const CONDITION: u32 = 5;
-const SUBPLANS: u32 = 6;
 const ZONE: u32 = 7;
 const LOCKED: u32 = 8;
 
@@ -182,14 +176,6 @@ impl<'a> Notes<'a> {
         }
     }
 
-    /// The [`Note::Subplans`] of the `PartitionPruneInfo` at `index`.
-    pub(super) fn subplans(self, index: usize) -> Option<Set> {
-        match self.get(self.of_kind(SUBPLANS).nth(index)?) {
-            Note::Subplans(Subplans(set)) => Some(set),
-            _ => None,
-        }
-    }
-
     pub fn iter(self) -> impl Iterator<Item = Note<'a>> + use<'a> {
         self.after(0)
     }
@@ -229,14 +215,13 @@ impl<'a> Notes<'a> {
                     constant: Constant::from_raw(node(0).cast()),
                     pruned: Set::copy_of(node(1).cast()),
                 }),
-                CONDITION => {
+                _ => {
                     let value = Expression::from_raw(node(0));
                     Note::Condition(
                         number(5),
                         Condition { column: column(), strategy: number(4), value },
                     )
                 }
-                _ => Note::Subplans(Subplans(Set::copy_of(node(0).cast()))),
             }
         }
     }
@@ -272,7 +257,6 @@ impl<'a> Notes<'a> {
                 &[CONDITION, column.table, column.number as u32, column.type_, strategy, position],
                 &[value.0],
             ),
-            Note::Subplans(Subplans(set)) => self.write(&[SUBPLANS], &[set.into_raw().cast()]),
         }
     }
 

@@ -1,6 +1,5 @@
 //! A partitioned table that is open, and the locks on its partitions.
 
-use core::cell::Cell;
 use core::ptr::null_mut;
 use core::slice;
 
@@ -10,37 +9,6 @@ use pg::sys::{self, LOCKMODE, Oid};
 use super::expression::{Constant, Expression};
 use super::notes::Note;
 use pg::set::Set;
-
-/// The locks that pruning has taken.
-pub(super) struct Locks {
-    /// A list of each one's relation and mode.
-    held: Cell<*mut sys::List>,
-}
-
-impl Locks {
-    pub fn new() -> Self {
-        Self { held: Cell::new(null_mut()) }
-    }
-
-    /// This processes invalidations.
-    pub fn take(&self, relation: Oid, mode: LOCKMODE) {
-        // SAFETY: Both take any OID, and raise an error for a mode that does not exist.
-        unsafe {
-            sys::LockRelationOid(relation, mode);
-            self.held
-                .set(sys::lappend_oid(sys::lappend_oid(self.held.get(), relation), mode as Oid));
-        }
-    }
-
-    pub fn release(self) {
-        // SAFETY: The list is of such pairs, and each of those locks is held.
-        unsafe {
-            for lock in List::from_raw(self.held.get()).cells().chunks(2) {
-                sys::UnlockRelationOid(lock[0].oid_value, lock[1].int_value);
-            }
-        }
-    }
-}
 
 /// The function by which a step compares a value with the partitions' bounds, or hashes it.
 #[derive(Clone, Copy, PartialEq)]

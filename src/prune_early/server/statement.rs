@@ -4,9 +4,11 @@ use core::ffi::c_void;
 use core::marker::PhantomData;
 use core::ptr::null_mut;
 
+use pg::executor::Executor;
 use pg::list::{List, tag};
 use pg::sys::{self, Node, Oid, PlannedStmt};
 
+use super::generic::Run;
 use super::notes::{Note, Notes};
 use pg::set::Set;
 
@@ -195,8 +197,9 @@ impl<'a> Statement<'a> {
         Self(statement, PhantomData)
     }
 
-    pub fn as_ptr(self) -> *mut PlannedStmt {
-        self.0
+    /// The one that an executor runs.
+    pub fn of(executor: Executor<'a>) -> Self {
+        Self(core::ptr::from_ref(executor.statement()).cast_mut(), PhantomData)
     }
 
     #[inline]
@@ -223,11 +226,6 @@ impl<'a> Statement<'a> {
         !self.get().partPruneInfos.is_null()
     }
 
-    /// Whether it has a Gather or a GatherMerge.
-    pub fn is_parallel(self) -> bool {
-        self.get().parallelModeNeeded
-    }
-
     /// How many partitions it has that are not partitioned themselves.
     pub fn leaves(self) -> usize {
         // SAFETY: The invariant.
@@ -239,34 +237,21 @@ impl<'a> Statement<'a> {
         };
         (1..=count).map(|position| self.entry(position)).filter(is_leaf).count()
     }
-
-    /// What survives of the one at `index`, if that was pruned before the statement was locked.
-    #[inline]
-    pub fn subplans(self, index: usize) -> Option<Set> {
-        self.notes()?.subplans(index)
-    }
-
-    /// Whether it was pruned before it was locked.
-    pub fn lacks_locks(self) -> bool {
-        self.subplans(0).is_some()
-    }
 }
 
 /// Whether a query lacks this partition, and has pruned one of its ancestors by key ranges.
-///
-/// # Safety
-///
-/// `estate` has been started.
-pub unsafe fn is_ruled_out(estate: *mut sys::EState, partition: Oid) -> bool {
-    // SAFETY: The caller's promise. The catalogs are asked about any OID, and give a list of those.
+pub fn is_ruled_out(executor: Executor, partition: Oid) -> bool {
+    let statement = Statement::of(executor);
+    let Some(notes) =
+        Run::notes_of(executor).or(statement.notes()).filter(|notes| notes.have_relied())
+    else {
+        return false;
+    };
+    // SAFETY: The catalogs are asked about any OID, and give a list of those. The executor's set lasts as long as it does.
     unsafe {
-        let statement = Statement::from_raw((*estate).es_plannedstmt);
-        let Some(notes) = statement.notes().filter(|notes| notes.have_relied()) else {
-            return false;
-        };
         let ancestors = sys::get_partition_ancestors(partition);
         let is_about_it = |note| matches!(note, Note::Ranges(it) if sys::list_member_oid(ancestors, it.column.table));
-        let unpruned = Set::copy_of((*estate).es_unpruned_relids);
+        let unpruned = Set::copy_of((*executor.as_ptr()).es_unpruned_relids);
         notes.iter().any(is_about_it)
             && unpruned.members().all(|position| statement.entry(position).relid != partition)
     }

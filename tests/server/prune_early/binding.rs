@@ -25,7 +25,7 @@ fn a_time_zone_counts_from_where_it_does_on_stock() {
         let mut answers = Vec::new();
         for sql in [format!("select k from t where {TODAY}"), update()] {
             wire.close(b'S', "s").parse("s", &sql, &[]).sync();
-            // The first run is pruned while it is planned, and the third before it is locked.
+            // The first run is pruned while it is planned, and the others have the generic plan.
             for _ in 0..3 {
                 wire.ask(&format!("begin; set local timezone = '{}'", ZONES[0]));
                 wire.bind("p", "s", &[]).sync();

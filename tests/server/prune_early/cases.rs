@@ -100,7 +100,7 @@ fn a_write_that_is_never_executed_waits_for_no_partition() {
         let wire = &mut Wire::new(server);
         wire.ask("set lock_timeout = '20s'");
         wire.parse("s", &format!("update t set v = 1 where {TODAY}"), &[]).sync();
-        // The first is pruned while it is planned, and from the third on before it is locked.
+        // The first is pruned while it is planned, and the others have the generic plan.
         for ending in ["rollback", "commit", "commit", "rollback", "close"] {
             wire.ask("begin; insert into elsewhere values (1)");
             wire.bind("p", "s", &[]).sync();

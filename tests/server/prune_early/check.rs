@@ -48,7 +48,7 @@ fn race(server: &Server, db: &mut Session, way: Way, sql: &str, (steps, mend): (
     // As on stock, EXECUTE of a SELECT has its snapshot before its plan.
     let is_earlier = way.caller == Caller::Execute && sql.starts_with("select");
     assert_eq!(answer, if is_earlier { "9001" } else { "9001\n9001\n9001" });
-    assert_eq!(victim.counter("prune_early.planned_again"), 1);
+    assert_eq!(victim.counter("prune_early.planned_again"), u64::from(!way.is_generic));
     db.run(mend);
     db.run("truncate e3, e9; call fill(3); call fill(9)");
     db.run(LEARN);
@@ -76,8 +76,8 @@ fn the_same_whatever_becomes_of_the_pruned_partition() {
     let (server, mut db) = start_events(&[]);
     db.run("create tablespace elsewhere location ''");
     for change in CHANGES {
-        for (way, sql) in [Way::SIMPLE, Way::PREPARED].into_iter().zip(statements("id = 9001")) {
-            race(&server, &mut db, way, &sql, change);
+        for sql in statements("id = 9001") {
+            race(&server, &mut db, Way::SIMPLE, &sql, change);
         }
     }
 }
@@ -95,10 +95,8 @@ fn the_same_for_a_partitioned_partition_that_was_not_planned() {
     );
     let attach = "create table late as select -1 as day, 9001::int8 id, -1 v; alter table middle attach partition late for values in (-1)";
     for change in [CHANGES[0], (&[attach], "drop table late")] {
-        for way in [Way::SIMPLE, Way::PREPARED] {
-            db.run(LEARN);
-            race(&server, &mut db, way, "select id from e where id = 9001", change);
-        }
+        db.run(LEARN);
+        race(&server, &mut db, Way::SIMPLE, "select id from e where id = 9001", change);
     }
 }
 
@@ -111,7 +109,7 @@ fn the_same_for_a_partitioned_partition_that_was_not_planned() {
 fn the_new_snapshot_comes_after_the_new_locks() {
     let (server, mut db) = start_events(&[]);
     let reloader = &mut server.session();
-    for way in Way::all() {
+    for way in Way::once() {
         for sql in statements("id = 9001") {
             if way.caller == Caller::Execute && sql.starts_with("select") {
                 continue;
@@ -188,7 +186,7 @@ fn a_value_that_keeps_failing_its_check_is_seldom_tried() {
     assert_eq!(locked(&mut db, "select from e where id = 9001"), ["e9"]);
     db.run(&format!("{sql};").repeat(32));
     assert_eq!(locked(&mut db, sql), ["e3"]);
-    for way in Way::all().filter(|way| !way.is_generic) {
+    for way in Way::once() {
         let (mut db, run) = way.prepare(&server, "set app.day = 1", sql);
         assert_eq!(run(&mut db), "3001", "{way:?}");
     }

@@ -288,7 +288,7 @@ fn random_statements_give_stocks_rows_when_pruned_early() {
     };
     for name in [
         "not_planned",
-        "not_locked",
+        "not_started",
         "by_key_ranges",
         "planned_again",
         "stock_error",

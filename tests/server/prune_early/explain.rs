@@ -29,10 +29,7 @@ fn it_says_how_many_partitions_each_means_has_pruned() {
             "select from e where day < current_setting('app.day')::int and id = 3001",
             "Partitions Not Planned: 19; Pruned by Session: 15; Pruned by Key Ranges: 4",
         ),
-        (
-            "execute q(2)",
-            "Partitions Not Locked: 19; Pruned by Parameters: 2; Pruned by Key Ranges: 17",
-        ),
+        ("execute q(2)", "Partitions Not Started: 17; Pruned by Key Ranges: 17"),
         ("select from e where day = 1", ""),
         ("select from e where v = 1", ""),
     ] {

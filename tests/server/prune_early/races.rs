@@ -6,8 +6,7 @@ use std::thread::scope;
 use super::{TODAY, start};
 use crate::harness::{Build, Server, Session, while_paused, within};
 
-const WINDOWS: [&str; 4] =
-    ["pruned-while-planning", "before-pruning", "before-locking", "after-locking"];
+const WINDOWS: [&str; 2] = ["pruned-while-planning", "bulk-locks-granted"];
 
 /// Each comes with what undoes it, and with whether the query may miss it though it has been committed.
 const CHANGES: [(&str, &str, bool); 12] = [
@@ -107,5 +106,5 @@ fn ddl_in_any_window_gives_the_rows_from_before_or_after_it() {
             victim.expect(&sql, "0");
         }
     }
-    assert!(overtaken >= 30, "{overtaken}");
+    assert!(overtaken >= 10, "{overtaken}");
 }

@@ -5,7 +5,7 @@ use super::{LEARN, counted, locked, locked_by, raised, start_events};
 use crate::harness::{Session, standby_of};
 
 #[test]
-fn only_the_partition_that_has_the_id_is_locked_in_every_way() {
+fn only_the_partition_that_has_the_id_is_left_in_every_way() {
     let (server, _db) = start_events(&[]);
     for way in Way::all() {
         let others = [
@@ -17,24 +17,35 @@ fn only_the_partition_that_has_the_id_is_locked_in_every_way() {
             db.run(
                 "insert into e select 9, 9001, 0 where not exists (select from e9 where id = 9001)",
             );
-            assert_eq!(
-                locked_by(&mut db, |db| assert_eq!(run(db), "9001")),
-                ["e9"],
-                "{way:?}: {sql}"
-            );
+            let mut locks = Vec::new();
+            let counts =
+                raised(&mut db, |db| locks = locked_by(db, |db| assert_eq!(run(db), "9001")));
+            let (spared, locked) =
+                if way.is_generic { ("not_started", 20) } else { ("not_planned", 1) };
+            let expected = (format!("{spared}=19 by_key_ranges=19"), locked);
+            assert_eq!((counts, locks.len()), expected, "{way:?}: {sql}");
         }
     }
 }
 
-/// The partitions that `condition` leaves locked, which must be the same with a generic plan. `$1` is 9001.
+/// The partitions that the plan of `sql` scans, as far as the executor starts it.
+fn started(db: &mut Session, sql: &str) -> Vec<String> {
+    let plan = db.ask(&format!("explain {sql}"));
+    let scanned = plan.split(" on ").skip(1).filter_map(|rest| rest.split_whitespace().next());
+    let mut names: Vec<_> = scanned.filter(|name| !name.contains('_')).map(String::from).collect();
+    names.sort();
+    names
+}
+
+/// The partitions that `condition` leaves locked, and that its generic plan starts. `$1` is 9001.
 fn survivors(db: &mut Session, condition: &str) -> String {
     let sql = format!("select count(*) from e where {condition}");
     let simple = sql.replace("$1", "9001::int8");
     let rows = db.ask(&format!("set local pg_amapi.prune_early = off; {simple}"));
     db.run(&format!("deallocate all; prepare q(int8) as {sql}; set plan_cache_mode = force_generic_plan; execute q(0)"));
-    let [once, generic] =
-        [&*simple, "execute q(9001)"].map(|sql| locked_by(db, |db| db.expect(sql, &rows)));
-    assert_eq!(once, generic, "{condition}");
+    let once = locked_by(db, |db| db.expect(&simple, &rows));
+    db.expect("execute q(9001)", &rows);
+    assert_eq!(once, started(db, "execute q(9001)"), "{condition}");
     if once.len() == 20 { "all".into() } else { once.join(" ") }
 }
 
@@ -121,7 +132,7 @@ fn every_supported_type_prunes() {
 }
 
 #[test]
-fn a_named_statement_settles_on_few_locks_under_the_default_mode() {
+fn a_named_statement_is_pruned_once_it_has_settled_under_the_default_mode() {
     let (_server, mut db) = start_events(&[]);
     for sql in statements("id = $1") {
         let statement = db.client.prepare(&sql).unwrap();
@@ -129,7 +140,7 @@ fn a_named_statement_settles_on_few_locks_under_the_default_mode() {
             assert_eq!(db.client.query(&statement, &[&id]).unwrap().len(), 1)
         };
         (1..8).for_each(|day| run(&mut db, day * 1000 + 1));
-        assert_eq!(locked_by(&mut db, |db| run(db, 12_300)), ["e12"], "{sql}");
+        assert!(raised(&mut db, |db| run(db, 12_300)).ends_with("by_key_ranges=19"), "{sql}");
     }
 }
 
@@ -171,24 +182,19 @@ fn sub_partitions_are_pruned_whatever_their_columns_order() {
     );
     // A partitioned partition is locked, so that it gets no other partition unseen.
     for (id, partitions) in [(9001, &["e9", "t1"][..]), (300_001, &["t1", "t3"]), (-1, &["t1"])] {
-        for way in [Way::SIMPLE, Way::PREPARED] {
-            let sql = format!("select id from top where id = {id}");
-            let (mut db, run) = way.prepare(&server, "", &sql);
-            let ids = if id > 0 { id.to_string() } else { String::new() };
-            assert_eq!(
-                locked_by(&mut db, |db| assert_eq!(run(db), ids)),
-                partitions,
-                "{way:?}: {sql}"
-            );
-        }
+        let sql = format!("select id from top where id = {id}");
+        let ids = if id > 0 { id.to_string() } else { String::new() };
+        assert_eq!(locked_by(&mut server.session(), |db| db.expect(&sql, &ids)), partitions);
+
+        db.run(&format!("deallocate all; prepare q as {sql}; execute q"));
+        db.expect("execute q", &ids);
+        let leaves = partitions.iter().copied().filter(|&name| name != "t1");
+        assert_eq!(started(&mut db, "execute q"), leaves.collect::<Vec<_>>());
     }
     assert!(!db.ask("explain (verbose) update top set id = 1 where id = 9001").contains("t2"));
 
     db.run("create table t4 partition of t1 default; create index on t4 (id); select from top where id > 0");
-    for way in [Way::SIMPLE, Way::PREPARED] {
-        let (mut db, run) = way.prepare(&server, "", "select id from top where id = 9001");
-        assert_eq!(locked_by(&mut db, |db| drop(run(db))), ["e9", "t1", "t4"], "{way:?}");
-    }
+    assert_eq!(locked(&mut db, "select from top where id = 9001"), ["e9", "t1", "t4"]);
 }
 
 #[test]
@@ -228,7 +234,7 @@ fn a_cursor_can_still_be_updated_where_current_of() {
             db.expect(&format!("select {name}(9001, 1)"), "9001");
         }
         let counts = raised(&mut db, |db| db.expect(&format!("select {name}(3001, 1)"), "3001"));
-        assert_eq!(counts, "not_locked=19 by_key_ranges=19");
+        assert_eq!(counts, "not_started=19 by_key_ranges=19");
         for arguments in ["9001, 0", "9001, 2", "-1, 1"] {
             let answer = db.ask(&format!("select {name}({arguments})"));
             assert!(
@@ -335,7 +341,7 @@ fn a_statement_whose_first_run_prunes_nothing_is_pruned_later() {
     let (_server, mut db) = start_events(&[]);
     db.run("prepare q as select from e where id = 9001");
     db.run("begin isolation level serializable; execute q; commit; execute q");
-    assert_eq!(locked(&mut db, "execute q"), ["e9"]);
+    assert_eq!(started(&mut db, "execute q"), ["e9"]);
 }
 
 #[test]

@@ -100,8 +100,8 @@ fn rows_are_right_beside_continuous_maintenance() {
     });
     assert!(rounds >= MAINTENANCE.len(), "{rounds}");
     for cluster in [&*primary, &standby] {
-        let totals = "select value > 0 from pg_amapi_totals where name ~ 'not_planned|not_locked'";
-        Session::new(cluster).expect(totals, "t\nt");
+        let totals = "select value > 0 from pg_amapi_totals where name ~ 'not_planned'";
+        Session::new(cluster).expect(totals, "t");
     }
 }
 
@@ -168,6 +168,6 @@ fn no_reader_sees_just_one_of_a_transactions_two_rows() {
     });
     println!("{steps:?}\n{}", db.ask("select * from pg_amapi_totals where name ~ '^prune_early'"));
     assert!(steps.iter().all(|&steps| steps >= scale(LEAST_TRANSACTIONS)), "{steps:?}");
-    let totals = "select value > 0 from pg_amapi_totals where name ~ 'not_planned|not_locked|by_key_ranges|planned_again'";
+    let totals = "select value > 0 from pg_amapi_totals where name ~ 'not_planned|not_started|by_key_ranges|planned_again'";
     db.expect(totals, "t\nt\nt\nt");
 }

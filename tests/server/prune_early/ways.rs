@@ -1,4 +1,4 @@
-//! Every way to run a statement that has a check of its own, with a plan for one run or a generic one.
+//! Every way to run a statement that has code of its own, with a plan for one run or a generic one.
 
 use crate::harness::{Server, Session};
 
@@ -26,6 +26,11 @@ impl Way {
     pub const SIMPLE: Self = Self { caller: Caller::Simple, is_generic: false };
     pub const PREPARED: Self = Self { caller: Caller::Bind, is_generic: true };
 
+    /// Those with a plan for one run.
+    pub fn once() -> impl Iterator<Item = Self> {
+        Self::all().filter(|way| !way.is_generic)
+    }
+
     pub fn all() -> impl Iterator<Item = Self> {
         use Caller::{Bind, Cursor, Dynamic, Execute, Function, Simple, Static};
         let once = [Simple, Bind, Execute, Static, Dynamic, Cursor, Function];
@@ -34,9 +39,9 @@ impl Way {
         once.into_iter().chain(generic.map(|caller| Self { caller, is_generic: true }))
     }
 
-    /// The injection point that is between its pruning and its snapshot.
+    /// An injection point that comes after its locks and any planning, and before its snapshot.
     pub fn window(self) -> &'static str {
-        if self.is_generic { "after-locking" } else { "pruned-while-planning" }
+        if self.is_generic { "bulk-locks-granted" } else { "pruned-while-planning" }
     }
 
     /// A new session that has run `setup`, and in which the next run of `sql` is pruned in this way.

@@ -31,6 +31,7 @@ const CONFORMANCE: &[&str] =
     &["binary::", "catalog::", "conformance::", "extensions::", "module::"];
 /// And those that a build with the whole series must pass too.
 const FAST_PATHS: &[&str] = &[
+    "bulk_locks::",
     "fast_lookups::",
     "fast_planning::",
     "join_costs::",
@@ -148,6 +149,7 @@ impl Suite<'_> {
                 let mut tests = self.watched_tests(&checked()?, "test-assertions")?;
                 tests
                     .args([
+                        "bulk_locks::",
                         "lazy_scans::",
                         "key_ranges::",
                         "fast_planning::",

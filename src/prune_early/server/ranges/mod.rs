@@ -13,23 +13,19 @@ use crate::prune_early::reason::Reason;
 
 /// Why no range may prune now, if that is so.
 pub fn obstacle() -> Option<Reason> {
-    // SAFETY: One thread, and the function only reads.
-    unsafe {
-        // Replay lets a transaction's rows be seen before it removes the index that lacks them.
-        if sys::RecoveryInProgress() {
-            return Some(Reason::Standby);
-        }
-        // A scan takes a predicate lock where it finds nothing.
-        (sys::XactIsoLevel == sys::XACT_SERIALIZABLE as core::ffi::c_int)
-            .then_some(Reason::Serializable)
-    }
+    // A scan takes a predicate lock where it finds nothing.
+    // SAFETY: Only this thread writes it.
+    let is_serializable =
+        unsafe { sys::XactIsoLevel } == sys::XACT_SERIALIZABLE as core::ffi::c_int;
+    is_serializable.then_some(Reason::Serializable)
 }
 
 /// Other snapshots see a row before its writer has widened the range.
 pub fn has_mvcc_snapshot() -> bool {
-    // SAFETY: There is such a snapshot.
-    super::has_snapshot()
-        && unsafe { (*sys::GetActiveSnapshot()).snapshot_type } == sys::SNAPSHOT_MVCC
+    // SAFETY: The snapshot is read only if there is one.
+    unsafe {
+        sys::ActiveSnapshotSet() && (*sys::GetActiveSnapshot()).snapshot_type == sys::SNAPSHOT_MVCC
+    }
 }
 
 /// `AcceptInvalidationMessages`.

@@ -9,27 +9,28 @@ use core::iter::successors;
 use core::marker::PhantomData;
 use core::ptr::{self, NonNull};
 
-use pg::sys::{self, MemoryContext};
+use crate::sys::{self, MemoryContext};
 
 /// A static that names one kind of value, of which a memory context has at most one.
 ///
 /// # Invariants
 ///
-/// A callback whose argument is this static's address begins a `Note<T>`.
-pub struct Notes<T> {
+/// A callback whose argument is this static's address begins an `Attached<T>`.
+pub struct Attachment<T> {
     /// Gives each static an address of its own.
     _byte: u8,
     _values: PhantomData<fn() -> T>,
 }
 
 #[repr(C)]
-struct Note<T> {
+struct Attached<T> {
     callback: sys::MemoryContextCallback,
     value: T,
 }
 
-impl<T> Notes<T> {
+impl<T> Attachment<T> {
     /// For a static.
+    #[expect(clippy::new_without_default, reason = "only a static is of use")]
     pub const fn new() -> Self {
         Self { _byte: 0, _values: PhantomData }
     }
@@ -38,7 +39,7 @@ impl<T> Notes<T> {
         ptr::from_ref(self).cast_mut().cast()
     }
 
-    /// Gives `context` its note.
+    /// Gives `context` its value.
     ///
     /// # Safety
     ///
@@ -51,16 +52,17 @@ impl<T> Notes<T> {
             arg: self.name(),
             next: ptr::null_mut(),
         };
-        // SAFETY: The caller's promise, and the note lasts as long as the context that lists it.
+        // SAFETY: The caller's promise, and the value lasts as long as the context that lists it.
         unsafe {
-            let note = sys::MemoryContextAlloc(context, size_of::<Note<T>>()).cast::<Note<T>>();
-            note.write(Note { callback, value });
-            sys::MemoryContextRegisterResetCallback(context, note.cast());
-            &(*note).value
+            let attached =
+                sys::MemoryContextAlloc(context, size_of::<Attached<T>>()).cast::<Attached<T>>();
+            attached.write(Attached { callback, value });
+            sys::MemoryContextRegisterResetCallback(context, attached.cast());
+            &(*attached).value
         }
     }
 
-    /// The note of `context`, if it has one.
+    /// The value of `context`, if it has one.
     ///
     /// # Safety
     ///
@@ -72,7 +74,7 @@ impl<T> Notes<T> {
             let mut all =
                 successors(NonNull::new((*context).reset_cbs), |it| NonNull::new(it.as_ref().next));
             let ours = all.find(|callback| callback.as_ref().arg == self.name())?;
-            Some(&(*ours.cast::<Note<T>>().as_ptr()).value)
+            Some(&(*ours.cast::<Attached<T>>().as_ptr()).value)
         }
     }
 }
