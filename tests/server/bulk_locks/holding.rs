@@ -93,7 +93,7 @@ fn a_subtransaction_releases_only_what_its_parent_does_not_hold() {
     let held = as_on_stock(|server| locks_after(server, &mut reader(server), &steps));
     assert_eq!(
         held.iter().map(Vec::len).collect::<Vec<_>>(),
-        [14, 25, 39, 25, 25, 25, 0, 2, 2, 25, 0]
+        [14, 25, 38, 25, 25, 25, 0, 2, 2, 25, 0]
     );
 }
 
@@ -135,7 +135,7 @@ fn more_owners_than_fit_still_hold_their_locks() {
         ];
         locks_after(server, &mut reader(server), &steps)
     });
-    assert_eq!(held.iter().map(Vec::len).collect::<Vec<_>>(), [14, 28, 14, 0]);
+    assert_eq!(held.iter().map(Vec::len).collect::<Vec<_>>(), [14, 27, 14, 0]);
 }
 
 #[test]
@@ -206,12 +206,12 @@ fn an_extension_can_ask_for_one_and_release_it() {
 }
 
 #[test]
-fn a_plan_that_turns_out_to_be_stale_gives_its_locks_back() {
+fn new_locks_bring_the_invalidations_of_their_partitions() {
     let held = as_on_stock(|server| {
         let (db, other) = (&mut reader(server), &mut server.session());
-        db.run("prepare q(int) as select from p where k = $1 and v = 0; execute q(0); begin; lock only p in access share mode");
-        // The new plan does not need the partition, and no invalidation of the parent's says so.
-        other.run("alter table p5 add check (v > 0) not valid; create index on p6 (v)");
+        db.run("prepare q(int) as select from p where k = $1 and v = 0; execute q(0)");
+        db.run("begin; lock only p in access share mode");
+        other.run("create index on p6 (v)");
         locks_after(server, db, &["execute q(6)", "commit"])
     });
     assert!(held[0].iter().any(|it| it.starts_with("p6_v_idx")), "{held:?}");

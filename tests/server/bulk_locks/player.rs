@@ -45,6 +45,8 @@ impl Player {
                     }
                     Step::Cancel => unreachable!(),
                 };
+                // An error is reported before its transaction has released its locks.
+                db.ask("");
                 if outbox.send(answer).is_err() {
                     break;
                 }

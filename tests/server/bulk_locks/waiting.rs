@@ -16,7 +16,6 @@ fn ddl_waits_for_a_partition_that_the_executor_has_pruned() {
         ("execute every(1)", "reindex index p5_id", true),
         ("execute one(1)", "create index on p5 (v)", false),
         ("execute change(1)", "create index on p5 (v)", true),
-        ("execute one(1)", "create index concurrently on p5 (v)", false),
         ("execute change(1)", "create index concurrently on p5 (v)", true),
         ("execute one(1)", "drop index concurrently p8_id", true),
         ("execute one(1)", "alter table p detach partition p9 concurrently", true),

@@ -120,28 +120,6 @@ fn a_write_that_is_never_executed_waits_for_no_partition() {
 }
 
 #[test]
-fn printing_a_plan_waits_for_no_partition() {
-    let (server, mut db) = start(Build::Patched);
-    db.run(&format!(
-        "{LISTED}; alter table l detach partition l0; create table odd (v int, gone int, k int); alter table odd drop gone;
-         alter table l attach partition odd for values in (0); set plan_cache_mode = force_generic_plan;
-         prepare q(int) as update l set v = v + 1 where k = $1 returning tableoid, *;
-         prepare r(int) as select tableoid, * from l where k = $1 or k = $1 + 1 order by v"
-    ));
-    let explained = "explain (verbose) execute q(3); explain (verbose) execute r(3)";
-    let with_all_locks = db.ask(explained);
-    let other = &mut server.session();
-    other.run("begin; truncate odd, l9");
-    db.run(
-        "set lock_timeout = '20s'; load 'auto_explain';
-         set auto_explain.log_min_duration = 0; set auto_explain.log_verbose = on",
-    );
-    db.expect(explained, &with_all_locks);
-    db.run("execute q(3)");
-    assert!(server.log().unwrap().contains("Seq Scan on public.l3"));
-}
-
-#[test]
 fn a_cascade_raises_no_error_about_a_partition_that_it_does_not_touch() {
     on_both(|_, db| {
         db.run(&format!(

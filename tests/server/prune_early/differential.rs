@@ -41,7 +41,8 @@ const TIMES: [&str; 14] = [
     "($2 + $3)::text::timestamp",
     "mine($1)",
 ];
-const NUMBERS: [&str; 9] = [
+const NUMBERS: [&str; 10] = [
+    "133 / current_setting('app.n')::int",
     "current_setting('app.n')::int",
     "coalesce(nullif(current_setting('app.n', true), '7'), '8')::int8",
     "length(current_user::text) * 2",
@@ -143,8 +144,10 @@ fn schema(random: &mut Rng) -> String {
     )
 }
 
-fn statement(random: &mut Rng) -> String {
-    let mut sql = random.choice(STATEMENTS).unwrap().to_owned();
+fn statement(random: &mut Rng, must_write: bool) -> String {
+    let choices: Vec<_> =
+        STATEMENTS.iter().filter(|it| !must_write || it.contains("returning")).collect();
+    let mut sql = random.choice(choices).unwrap().to_string();
     let holes: [(&str, &[&str]); 4] = [
         ("$condition", &CONDITIONS),
         ("$time_key", &["at", "ts", "d"]),
@@ -173,11 +176,13 @@ fn play(wire: &mut Wire, mut random: Rng, now: u64) -> Vec<String> {
         "auto",
         "auto",
         "force_generic_plan",
-        "force_generic_plan",
+        "force_custom_plan",
         "force_custom_plan",
     ]);
-    let (sql, protocol, name) =
-        (statement(random), random.u8(..6), random.choice(["", "s"]).unwrap());
+    let (protocol, name) = (random.u8(..6), random.choice(["", "s"]).unwrap());
+    // Only a write starts at Execute, after what it was pruned by at Bind may have changed.
+    let must_write = matches!(protocol, 1 | 2) && random.bool();
+    let sql = statement(random, must_write);
     let wise = random.u8(..8) == 0;
     let literals = |values: &[Option<String>; 3]| {
         [0, 1, 2].map(|n| {

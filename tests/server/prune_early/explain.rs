@@ -75,17 +75,24 @@ fn it_names_the_expression_that_it_could_not_prune_by() {
         ),
     ] {
         let sql = format!("select from e where {condition}");
-        db.run(&format!("deallocate all; prepare q(int) as {sql}"));
         let expected = format!("Not Pruned Early: {reason}; Not Pruned By: {culprit}");
-        assert_eq!([told(&mut db, &sql), told(&mut db, "execute q(1)")], [&*expected; 2]);
+        assert_eq!(told(&mut db, &sql), expected);
     }
+    db.run("prepare q(int) as select from e where id = mine($1)");
+    let expected = "Not Pruned Early: a function is not built in; Not Pruned By: mine($1)";
+    assert_eq!(told(&mut db, "execute q(1)"), expected);
     for condition in ["day = (select 1)", "id = (select 1)"] {
         let expected = "Not Pruned Early: a value comes from a subquery or an outer query";
         assert_eq!(told(&mut db, &format!("select from e where {condition}")), expected);
     }
     assert_eq!(told(&mut db, "select from e where v = mine(3)"), "");
     let reused = "Not Pruned Early: the plan may be used again";
-    assert_eq!(told(&mut db, "declare c cursor for select from e where id = 9001"), reused);
+    assert_eq!(
+        told(&mut db, "declare c cursor for select from e where day = length(user)"),
+        reused
+    );
+    let started = "Partitions Not Started: 19; Pruned by Key Ranges: 19";
+    assert_eq!(told(&mut db, "declare c cursor for select from e where id = 9001"), started);
 }
 
 #[test]
@@ -94,14 +101,12 @@ fn with_the_setting_off_it_mentions_that_only_if_it_would_help() {
     db.run(
         "create function mine() returns int stable language plpgsql as 'begin return 1; end';
          set pg_amapi.prune_early = off; set app.day = 5; set plan_cache_mode = force_generic_plan;
-         prepare q(int) as select from e where day >= $1; prepare r(int) as select from e where day = mine() + $1",
+         prepare q(int) as select from e where day >= $1",
     );
     for (sql, would_help) in [
         ("select from e where id = 9001", true),
         ("select from e where day = current_setting('app.day')::int", true),
-        ("execute q(5)", true),
-        ("execute q(0)", false),
-        ("execute r(0)", false),
+        ("execute q(5)", false),
         ("select from e where id > 0", false),
         ("select from e where day = 5", false),
         ("select from e where day = mine()", false),

@@ -5,7 +5,7 @@ use crate::harness::{Session, standby_of, within};
 
 /// Prepares `sql`, whose parameter is an id, and has its generic plan made.
 fn generic(db: &mut Session, sql: &str) {
-    db.run("deallocate all; set plan_cache_mode = force_generic_plan");
+    db.run("deallocate all; set plan_cache_mode = force_generic_plan; set enable_seqscan = off");
     db.run(&format!("prepare q(int8) as {sql}"));
     db.run("begin; execute q(1); rollback");
 }

@@ -277,7 +277,7 @@ fn a_value_that_may_change_does_not_prune() {
 
 #[test]
 fn ranges_do_not_prune_where_a_scan_must_be_made() {
-    let (server, mut db) = start_events(&[]);
+    let (_server, mut db) = start_events(&[]);
     let sql = "select id from e where id = 9001";
     assert_eq!(locked(&mut db, &format!("set local pg_amapi.key_ranges = off; {sql}")).len(), 20);
     assert_eq!(
@@ -292,8 +292,14 @@ fn ranges_do_not_prune_where_a_scan_must_be_made() {
     // Nor for a snapshot that sees what is not committed.
     let any = format!("select count_any('{sql}')");
     assert_eq!(db.counted(["prune_early.planned_again"], &any), [1]);
+}
+
+#[test]
+fn a_standby_prunes_while_it_plans() {
+    let (server, _db) = start_events(&[]);
     let standby = standby_of(&server, &[]);
-    assert_eq!(counted(&mut Session::new(&standby), sql), ["9001", "stock_ranges=1"]);
+    let outcome = counted(&mut Session::new(&standby), "select id from e where id = 9001");
+    assert_eq!(outcome, ["9001", "not_planned=19 by_key_ranges=19"]);
 }
 
 #[test]

@@ -5,6 +5,7 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::thread::scope;
 use std::time::{Duration, Instant};
 
+use postgres::error::SqlState;
 use testbed::cluster::Cluster;
 use testbed::process::Run;
 
@@ -170,4 +171,56 @@ fn no_reader_sees_just_one_of_a_transactions_two_rows() {
     assert!(steps.iter().all(|&steps| steps >= scale(LEAST_TRANSACTIONS)), "{steps:?}");
     let totals = "select value > 0 from pg_amapi_totals where name ~ 'not_planned|not_started|by_key_ranges|planned_again'";
     db.expect(totals, "t\nt\nt\nt");
+}
+
+#[test]
+#[cfg_attr(feature = "test-valgrind", ignore = "runs for a fixed time")]
+fn nor_does_a_reader_on_a_standby() {
+    let (server, mut db) = start_events(&[]);
+    db.run("create table latest as select 100000::int8 id; insert into e values (0, 100000, 0), (19, 100000, 0)");
+    let standby =
+        standby_of(&server, &["max_standby_streaming_delay=-1", "hot_standby_feedback=on"]);
+    within(60, || db.ask("select backend_xmin is not null from pg_stat_replication") == "t");
+    let end = Instant::now() + Duration::from_secs(scale(8) as u64);
+    let read = |mode: &str| {
+        let (db, mut steps) = (&mut Session::new(&standby), 0);
+        db.run(&format!("set plan_cache_mode = {mode}"));
+        let statement = db.client.prepare("select count(*) from e where id = $1").unwrap();
+        while Instant::now() < end {
+            let replayed = db.number("table latest") as i64;
+            for id in [replayed + 1, replayed + 1, replayed] {
+                match db.client.query_one(&statement, &[&id]).map(|row| row.get::<_, i64>(0)) {
+                    Ok(count) => {
+                        assert!(count == 2 || (count == 0 && id > replayed), "{count} rows of {id}")
+                    }
+                    // Replay takes a table's locks and its index's in any order.
+                    Err(error) => assert_eq!(error.code(), Some(&SqlState::T_R_DEADLOCK_DETECTED)),
+                }
+            }
+            steps += 1;
+        }
+        steps
+    };
+    let random = &mut fastrand::Rng::with_seed(seed());
+    let steps = scope(|scope| {
+        let readers =
+            ["force_generic_plan", "force_custom_plan"].map(|mode| scope.spawn(move || read(mode)));
+        // A standby does not replay the waits of a concurrent rebuild.
+        let rebuilds =
+            REBUILDS.iter().filter(|it| !it.contains("concurrently") && !it.contains("vacuum"));
+        for rebuild in rebuilds.cycle().take_while(|_| Instant::now() < end) {
+            let day = random.u8(..10).to_string();
+            let insert = format!(
+                "update latest set id = id + 1; insert into e select unnest(array[{day}, 19]), id, 0 from latest"
+            );
+            db.run(&format!("{}; {insert}", rebuild.replace('#', &day)));
+            db.run("select pg_sleep(0.02)");
+            db.run(&insert);
+            db.run("select pg_sleep(0.02)");
+        }
+        readers.map(|reader| reader.join().unwrap())
+    });
+    assert!(steps.iter().all(|&steps| steps >= scale(LEAST_TRANSACTIONS)), "{steps:?}");
+    let totals = "select value > 0 from pg_amapi_totals where name ~ 'not_planned|not_started'";
+    Session::new(&standby).expect(totals, "t\nt");
 }

@@ -10,8 +10,8 @@ use testbed::packages;
 use testbed::series::Selection;
 
 use crate::costs::{
-    elsewhere, joins, keeping, lookups, memory, peaks, plain, pruning, ranges, scans, settled,
-    traps, workloads,
+    elsewhere, joins, keeping, locks, lookups, memory, peaks, plain, pruning, ranges, scans,
+    settled, traps, workloads,
 };
 use crate::report;
 use crate::results::Results;
@@ -56,6 +56,10 @@ enum Part {
     Ranges,
     /// Instructions of queries on which a feature could lose to stock
     Traps,
+    /// Instructions of generic plans at 1,000 partitions, and of queries that have few locks
+    Locks,
+    /// The time of a strong lock while 100 backends each hold 1,000 locks
+    StrongLocks,
 }
 
 /// Takes the measurements, prints them and writes the report.
@@ -66,7 +70,10 @@ pub fn costs_command(cache: &Cache, recipe: &Recipe, options: &CostsOptions) -> 
     drop(builder);
     let mut results = Results::empty();
     for part in if options.only.is_empty() { Part::value_variants() } else { &options.only } {
-        if !matches!(part, Part::Lookups | Part::Memory | Part::Keeping | Part::Peaks) {
+        if !matches!(
+            part,
+            Part::Lookups | Part::Memory | Part::Keeping | Part::Peaks | Part::StrongLocks
+        ) {
             packages::require(cache, &["valgrind"])?;
         }
         let costs = &mut results.costs;
@@ -83,6 +90,8 @@ pub fn costs_command(cache: &Cache, recipe: &Recipe, options: &CostsOptions) -> 
             Part::Joins => costs.joins = joins::measure(&stock, &patched)?,
             Part::Settled => costs.settled = settled::measure(&stock, &patched)?,
             Part::Traps => costs.traps = traps::measure(&stock, &patched)?,
+            Part::Locks => (costs.generic_plans, costs.few_locks) = locks::count(&stock, &patched)?,
+            Part::StrongLocks => costs.strong_locks = locks::time_strong_locks(&stock, &patched)?,
             Part::Ranges => {
                 let selection = Selection { first: None, without: vec!["key_ranges".into()] };
                 let without = Builder::new(cache, recipe)?.with_patches(&selection)?;

@@ -21,7 +21,7 @@ pub enum Part {
     Surroundings,
     /// Unit, loom and in-server tests, and PostgreSQL's `make check`
     Quick,
-    /// The tests of lazy scans, key ranges, planning and pruning, with assertions
+    /// The tests of bulk locks, lazy scans, key ranges, planning and pruning, with assertions
     Scans,
     /// The random tests, at ten times the length and with a new seed
     Long,

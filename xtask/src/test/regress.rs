@@ -67,6 +67,12 @@ impl Suite<'_> {
     pub fn regress(&self, builder: Builder, patches: &Selection, target: &str) -> Result<()> {
         let tree = Tree::copy(builder, patches)?;
         let mut make = tree.make(target)?;
+        if target == "check-world" {
+            // Few of its plans have enough locks to take them in bulk by default.
+            let settings = tree.path().join("bulk.conf");
+            fs::write(&settings, "pg_amapi.debug_min_bulk_locks = 1\n")?;
+            make.env("TEMP_CONFIG", settings);
+        }
         let log = self.cache.log(target)?;
         if let Err(error) = log.step(&format!("running PostgreSQL's make {target}"), &mut make) {
             return Err(error.context(format!(

@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::{
-    elsewhere, joins, keeping, lookups, memory, peaks, plain, pruning, ranges, scans, settled,
-    traps, workloads,
+    elsewhere, joins, keeping, locks, lookups, memory, peaks, plain, pruning, ranges, scans,
+    settled, traps, workloads,
 };
 
 /// The part of the results that is not throughput. What was not measured is empty.
@@ -25,6 +25,9 @@ pub(crate) struct Costs {
     pub settled: Vec<settled::Row>,
     pub ranges: Vec<ranges::Case>,
     pub traps: Vec<traps::Row>,
+    pub generic_plans: Vec<locks::Generic>,
+    pub few_locks: Vec<locks::Plain>,
+    pub strong_locks: Vec<locks::Strong>,
 }
 
 impl Costs {
@@ -47,6 +50,9 @@ impl Costs {
             ("Prepared statements", section(&self.settled, settled::table)),
             ("Key ranges", section(&self.ranges, ranges::table)),
             ("Traps", section(&self.traps, traps::table)),
+            ("Generic plans", section(&self.generic_plans, locks::generic_table)),
+            ("Few locks", section(&self.few_locks, locks::plain_table)),
+            ("Strong locks", section(&self.strong_locks, locks::strong_table)),
         ];
         all.into_iter().filter_map(|(title, table)| Some((title, table?)))
     }

@@ -5,6 +5,7 @@ mod callgrind;
 pub(crate) mod elsewhere;
 pub(crate) mod joins;
 pub(crate) mod keeping;
+pub(crate) mod locks;
 pub(crate) mod lookups;
 pub(crate) mod memory;
 pub mod peaks;

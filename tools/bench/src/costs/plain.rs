@@ -58,8 +58,8 @@ const IN_VAIN: [(&str, &str, &str); 6] = [
 const WARM: &str = "select pg_prewarm(oid) from pg_class where relnamespace = 'public'::regnamespace and relkind in ('r', 'i')";
 
 const MODES: [Mode; 3] = [Mode::Simple, Mode::Extended, Mode::Prepared];
-/// For each of [`MODES`]. A generic plan that prunes nothing tries again on every 32nd run.
-const RUNS: [u32; 3] = [8, 8, 32];
+/// For each of [`MODES`].
+const RUNS: [u32; 3] = [8; 3];
 /// Enough to last through several rounds of autovacuum.
 const RUNS_BESIDE_A_WRITER: [u32; 3] = [3000, 3000, 8000];
 
@@ -127,6 +127,13 @@ pub fn measure(patched: &Path) -> Result<[Vec<Row>; 2]> {
         query: format!("by id, 200, beside a writer and {rounds} autovacuums"),
         ..row
     });
+
+    // A standby without a primary is in recovery like any other.
+    cluster.stop();
+    cluster.write("data/standby.signal", "")?;
+    testbed::user::hand_over(cluster.dir())?;
+    cluster.start()?;
+    lookups.push(compare(cluster, "by id, 200, on a standby", script, tables, RUNS)?);
     Ok([lookups, in_vain])
 }
 
@@ -139,9 +146,10 @@ fn compare(
     runs: [u32; 3],
 ) -> Result<Row> {
     let count = |setting, table, runs: [u32; 3]| -> Result<Vec<u64>> {
-        let sql =
-            format!("set role none; alter database postgres set pg_amapi.prune_early = {setting}");
-        cluster.connect()?.batch_execute(&sql)?;
+        let mut db = cluster.connect()?;
+        db.batch_execute("set role none")?;
+        db.batch_execute(&format!("alter system set pg_amapi.prune_early = {setting}"))?;
+        db.batch_execute("select pg_reload_conf()")?;
         let script = format!("{PICK}\n{}", script.replace("$table", table));
         MODES
             .iter()
