@@ -1,8 +1,9 @@
 -- The same readings in a plain table and in 1,000 daily partitions. The last has those from today on.
-create table plain (at date, device int, value int);
+-- Pages have room, so that no update needs them pruned.
+create table plain (at date, device int, value int) with (fillfactor = 50);
 insert into plain select current_date - n, device, 0 from generate_series(0, 999) n, generate_series(1, 400) device;
 create table daily (like plain) partition by range (at);
-select format('create table daily_%s partition of daily for values from (%L) to (%L)',
+select format('create table daily_%s partition of daily for values from (%L) to (%L) with (fillfactor = 50)',
     n, current_date - n, case when n = 0 then 'infinity' else current_date - n + 1 end)
   from generate_series(999, 0, -1) n \gexec
 insert into daily table plain;
