@@ -52,7 +52,7 @@ enum Task {
     Lint,
     /// Write include/pg_amapi.h again
     Header,
-    /// Fill in the tables of docs/benchmarks.md from docs/results
+    /// Fill in the tables of docs/benchmarks.md from docs/results, and trim those to what the tables use
     Docs,
     /// Make a source tarball with vendored crates, and print its path
     Dist,
