@@ -37,7 +37,7 @@ static MODULES: LazyLock<[(&str, Vec<u8>); 10]> = LazyLock::new(|| {
 pub const CRASH: [&str; 3] = [
     "was terminated by signal",
     "terminating any other active server processes",
-    "PANIC:  pg_amapi",
+    "pg_amapi panicked",
 ];
 
 /// The default builds, for a plain `cargo test`.

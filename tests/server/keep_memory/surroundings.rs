@@ -212,7 +212,8 @@ fn a_shared_memory_hook_that_calls_nobody_gives_a_reason_and_no_stale_size() {
             if !cfg!(feature = "test-valgrind") {
                 assert_eq!(
                     hindered,
-                    server.pick("keep_memory", "keep_memory\nremember_sizes\nkey_ranges")
+                    server
+                        .pick("keep_memory", "keep_memory\nremember_sizes\nkey_ranges\nbulk_locks")
                 );
             }
             let plan = db.ask("explain table t");

@@ -2,9 +2,11 @@
 
 use std::ffi::OsString;
 use std::fs::{self, File};
+use std::io::Write;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
+use std::sync::mpsc::{RecvTimeoutError, Sender, channel};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
@@ -16,7 +18,7 @@ use tempfile::TempDir;
 
 use crate::faults;
 use crate::initdb::new_data;
-use crate::process::{pause, tail_of};
+use crate::process::{self, pause, tail_of};
 use crate::user::{clean_env, hand_over, unprivileged};
 
 /// Long enough for Valgrind.
@@ -40,7 +42,11 @@ pub struct Cluster {
     pub database: String,
     /// Lines of the log that have one of these are no fault, since a test causes them on purpose.
     pub expected_faults: Vec<&'static str>,
+    /// How long each start may last. The server is then ended, which fails whoever still waits for it.
+    pub deadline: Option<Duration>,
     server: Option<Child>,
+    /// Dropping this calls the deadline off.
+    watchdog: Option<Sender<()>>,
     dir: TempDir,
 }
 
@@ -56,7 +62,9 @@ impl Cluster {
             wrapper: Vec::new(),
             database: "postgres".into(),
             expected_faults: Vec::new(),
+            deadline: process::deadline(),
             server: None,
+            watchdog: None,
             dir,
         };
         new_data(prefix, cluster.dir())?;
@@ -106,10 +114,16 @@ impl Cluster {
         let log = File::options().create(true).append(true).open(self.log_path())?;
         unprivileged(clean_env(&mut postgres), self.dir())?.envs(self.env.iter().cloned());
         postgres.env("TMPDIR", self.dir());
-        postgres.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log).process_group(0);
+        postgres
+            .stdin(Stdio::null())
+            .stdout(log.try_clone()?)
+            .stderr(log.try_clone()?)
+            .process_group(0);
         // SAFETY: prctl is safe after fork. It stops the server even if we are killed outright.
         unsafe { postgres.pre_exec(|| Ok(set_pdeathsig(Signal::SIGQUIT)?)) };
         self.server = Some(postgres.spawn().context("could not run postgres")?);
+        let pid = self.pid()?;
+        self.watchdog = self.deadline.map(|limit| end_after(limit, pid, log));
 
         let start = Instant::now();
         while self.connect().is_err() {
@@ -142,6 +156,7 @@ impl Cluster {
             let _ = kill(Pid::from_raw(server.id() as i32), signal);
             let _ = server.wait();
         }
+        self.watchdog = None;
     }
 
     /// The postmaster.
@@ -203,6 +218,18 @@ impl Cluster {
         client.env("PGUSER", "postgres").env("PGDATABASE", &self.database);
         client
     }
+}
+
+/// Ends the server `pid` after `limit`, unless the result has been dropped by then.
+fn end_after(limit: Duration, pid: u32, mut log: File) -> Sender<()> {
+    let (sender, receiver) = channel();
+    std::thread::spawn(move || {
+        if receiver.recv_timeout(limit) == Err(RecvTimeoutError::Timeout) {
+            let _ = writeln!(log, "{}, after {} s", faults::OVERDUE, limit.as_secs());
+            let _ = kill(Pid::from_raw(pid as i32), Signal::SIGQUIT);
+        }
+    });
+    sender
 }
 
 impl Drop for Cluster {

@@ -3,8 +3,13 @@
 /// What Valgrind is told to print before each of its errors.
 pub const VALGRIND_ERROR: &str = "VALGRIND-ERROR";
 
+/// What is added to the log of a server that is ended at its deadline.
+pub const OVERDUE: &str = "the server was still in use at its deadline";
+
 /// In the words of PostgreSQL 15 to 18.
-const SIGNS: [&str; 17] = [
+const SIGNS: [&str; 19] = [
+    "pg_amapi panicked",
+    OVERDUE,
     ") was terminated by signal",
     "terminating any other active server processes",
     "PANIC:  ",

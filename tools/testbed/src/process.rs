@@ -6,7 +6,7 @@ use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, LazyLock};
+use std::sync::{Arc, LazyLock, OnceLock};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
@@ -18,6 +18,23 @@ const PROGRESS_EVERY: Duration = Duration::from_secs(30);
 const TAIL_LINES: usize = 30;
 
 static INTERRUPTED: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
+
+static DEADLINE: OnceLock<Duration> = OnceLock::new();
+
+/// The variable that gives each process and each server of a test its seconds.
+pub const DEADLINE_VARIABLE: &str = "TEST_DEADLINE";
+
+/// From now on, a program that this process runs fails if it takes longer than `limit`.
+pub fn set_deadline(limit: Duration) {
+    DEADLINE.get_or_init(|| limit);
+}
+
+/// How long a program or a server may run. Outside the tests there is no limit.
+pub fn deadline() -> Option<Duration> {
+    let of_test =
+        || Some(Duration::from_secs(std::env::var(DEADLINE_VARIABLE).ok()?.parse().ok()?));
+    DEADLINE.get().copied().or_else(of_test)
+}
 
 /// Turns Ctrl-C into an error from the next wait, so that destructors stop the servers.
 pub fn catch_interrupts() -> Result<()> {
@@ -57,14 +74,15 @@ impl Job {
         &mut self.0
     }
 
-    /// Waits for the exit, calling `progress` now and then.
+    /// Waits for the exit until any [`deadline`], calling `progress` now and then.
     pub fn wait(&mut self, mut progress: impl FnMut(Duration)) -> Result<ExitStatus> {
         let start = Instant::now();
-        let mut next_report = PROGRESS_EVERY;
+        let (mut next_report, limit) = (PROGRESS_EVERY, deadline().unwrap_or(Duration::MAX));
         loop {
             if let Some(status) = self.0.try_wait()? {
                 return Ok(status);
             }
+            ensure!(start.elapsed() < limit, "a program did not end within {} s", limit.as_secs());
             pause(
                 (start.elapsed() / 10).clamp(Duration::from_millis(1), Duration::from_millis(50)),
             )?;

@@ -33,6 +33,20 @@ impl Suite<'_> {
         tests.args(["--ignored", "--test-threads=1", "conda::", "packaged::"]).run_tests()
     }
 
+    /// Only compiles the module.
+    pub fn module_for_older_majors(&self) -> Result<()> {
+        for major in 15..=17 {
+            let pg_config = self.conda(&[&format!("postgresql={major}")])?.join("bin/pg_config");
+            let mut cargo = testbed::process::cargo();
+            cargo
+                .env("PG_CONFIG", pg_config)
+                .env("CARGO_TARGET_DIR", testbed::target_dir().join("majors"));
+            cargo.args(["clippy", "--locked", "--profile=server", "--package=pg_amapi_module"]);
+            cargo.args(["--", "-D", "warnings"]).show()?;
+        }
+        Ok(())
+    }
+
     /// Builds what goes into a server with the version of Rust that the manifest names.
     pub fn old_rust(&self, builder: &Builder) -> Result<()> {
         let bin = self.conda(&["rust=1.85"])?.join("bin");

@@ -14,7 +14,7 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use filters::RunTests;
@@ -23,8 +23,8 @@ use tempfile::TempDir;
 use testbed::build::{Builder, Recipe, System};
 use testbed::cache::Cache;
 use testbed::packages;
-use testbed::process::{Run, cargo};
-use testbed::series::{self, Selection};
+use testbed::process::{self, Run, cargo};
+use testbed::series::Selection;
 
 /// The tests in `tests/server` that every build must pass.
 const CONFORMANCE: &[&str] =
@@ -47,6 +47,16 @@ const FAST_PATHS: &[&str] = &[
 ];
 /// How many patches the core has.
 const CORE: usize = 2;
+/// The patches that each selection lacks. Some features call another's code if it is there, and the module stands in for one.
+const SUBSETS: [&[&str]; 3] = [
+    &["relcache", "lazy_scans", "remember_sizes", "prune_early", "pruning_fixes", "join_costs"],
+    &["keep_memory", "fast_lookups", "key_ranges"],
+    &["fast_planning", "bulk_locks"],
+];
+/// The minutes that one step may take, such as a build or a run of all the tests.
+const STEP_DEADLINE: u64 = 100;
+/// Those of each server and each program that a test starts.
+const TEST_DEADLINE: u64 = 20;
 const CHECKED: &[&str] = &[
     "--enable-cassert",
     "--enable-tap-tests",
@@ -79,6 +89,7 @@ pub struct Options {
 
 /// Runs the chosen parts, and stops at the first failure.
 pub fn command(cache: &Cache, options: &Options) -> Result<()> {
+    process::set_deadline(Duration::from_secs(STEP_DEADLINE * 60));
     if options.full {
         return parts::full(cache, options.source.as_deref());
     }
@@ -176,7 +187,13 @@ impl Suite<'_> {
                     .run_tests()
             }
             Part::Core => self.part_of_series(&Selection::first(CORE)),
-            Part::Prefixes => self.partial_series(),
+            Part::Subsets => SUBSETS.iter().try_for_each(|lacking| {
+                self.part_of_series(&Selection {
+                    first: None,
+                    without: lacking.iter().map(|&it| it.into()).collect(),
+                })
+            }),
+            Part::Majors => self.module_for_older_majors(),
             Part::Conda => self.conda_servers(&plain()?),
             Part::Audit => self.server_tests(&plain()?)?.args(["--ignored", "pgaudit"]).run_tests(),
             Part::Exporter => {
@@ -216,14 +233,6 @@ impl Suite<'_> {
         }
     }
 
-    /// Each beginning of the series works, and so does the series without any one later patch.
-    fn partial_series(&self) -> Result<()> {
-        let all = series::all()?;
-        let beginnings = (1..all.len()).filter(|&count| count != CORE).map(Selection::first);
-        let lacking = all[1..all.len() - 1].iter().map(Selection::without);
-        beginnings.map(Ok).chain(lacking).try_for_each(|selection| self.part_of_series(&selection?))
-    }
-
     fn part_of_series(&self, selection: &Selection) -> Result<()> {
         let names: Vec<_> = selection.patches()?.into_iter().map(|patch| patch.name).collect();
         println!("==> with the patches {}", names.join(", "));
@@ -239,7 +248,11 @@ impl Suite<'_> {
 
     fn builder(&self, system: System, flags: &[&str]) -> Result<Builder> {
         let flags = flags.iter().map(|&flag| flag.into()).collect();
-        Builder::new(self.cache, &Recipe { source: self.source.clone(), system, flags })
+        let builder =
+            Builder::new(self.cache, &Recipe { source: self.source.clone(), system, flags })?;
+        // Every part needs stock. Building that first saves patching the work tree twice.
+        builder.stock()?;
+        Ok(builder)
     }
 
     /// `cargo test`, told where the servers are.
@@ -254,6 +267,7 @@ impl Suite<'_> {
             .env("TEST_PATCHED", patched)
             .env("TEST_SOURCE", builder.stock_source());
         cargo.env("TMPDIR", self.scratch.path());
+        cargo.env(process::DEADLINE_VARIABLE, (TEST_DEADLINE * 60).to_string());
         Ok(cargo)
     }
 

@@ -25,8 +25,10 @@ pub enum Part {
     Scans,
     /// The random tests, at ten times the length and with a new seed
     Long,
-    /// Each beginning of the series but the core, and the series without each patch
-    Prefixes,
+    /// Three selections of patches, which between them lack each patch that another works with
+    Subsets,
+    /// Builds the module against conda-forge's PostgreSQL 15 to 17; needs micromamba
+    Majors,
     /// conda-forge's pgvector, and the module in its PostgreSQL 15 to 18; needs micromamba
     Conda,
     /// pgaudit, from Debian's source package
@@ -65,8 +67,8 @@ const OWN_BUILD: [Part; 7] = [
     Part::Llvm,
     Part::Hardened,
 ];
-/// `Checked` includes the first. The others are about other platforms, and run only if they are named.
-const NOT_IN_FULL: [Part; 3] = [Part::Scans, Part::Arm64, Part::Containers];
+/// `Checked` includes the first, and `Conda` the second. The others are about other platforms, and run only if they are named.
+const NOT_IN_FULL: [Part; 4] = [Part::Scans, Part::Majors, Part::Arm64, Part::Containers];
 
 /// Much of a part's time is spent waiting or on one core. Each process stops at its own first failure.
 pub fn full(cache: &Cache, source: Option<&Path>) -> Result<()> {
