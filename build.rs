@@ -1,7 +1,5 @@
 //! Generates the C header, and compares it with what the target server declares.
 
-use std::path::PathBuf;
-
 use pg_amapi_headers::{Result, files, out_dir};
 
 fn main() {
@@ -19,11 +17,11 @@ fn main() {
     });
 }
 
-/// The C ABI is every `exports.rs`, and the structs that they return.
+/// The C ABI is every `exports.rs`.
 fn write_header() -> Result {
     let config = cbindgen::Config::from_file("cbindgen.toml")?;
     let mut sources = files("src".as_ref(), "*/exports.rs")?;
-    sources.extend(["src/exports.rs", "crates/pg/src/abi.rs"].map(PathBuf::from));
+    sources.push("src/exports.rs".into());
     let mut header = cbindgen::Builder::new().with_config(config);
     for file in sources {
         println!("cargo::rerun-if-changed={}", file.display());

@@ -17,126 +17,9 @@
 #include "utils/portal.h"
 
 /*
- The version of the status functions and their structs. New functions do not raise it.
- */
-#define PG_AMAPI_ABI_VERSION 1
-
-/*
  What the children of one Append or MergeAppend have in common. It is in their query's memory.
  */
 typedef struct PgAmapiSiblings PgAmapiSiblings;
-
-/*
- The key range of one index. The strings are in the current memory context.
- */
-typedef struct PgAmapiKeyRange {
-  /*
-   Whether there is a range to show.
-   */
-  bool shown;
-  /*
-   Whether the index has no key but nulls.
-   */
-  bool empty;
-  /*
-   Its least key as text, or NULL if there is none or that side is open.
-   */
-  const char *least;
-  /*
-   The same for its greatest.
-   */
-  const char *greatest;
-} PgAmapiKeyRange;
-
-/*
- This process's table as a whole.
- */
-typedef struct PgAmapiTableStatus {
-  /*
-   How often an entry was read from the catalog.
-   */
-  uint64_t fills;
-  /*
-   How often the table was emptied.
-   */
-  uint64_t invalidations;
-  /*
-   The size of all shared structs.
-   */
-  uint64_t bytes_leaked;
-} PgAmapiTableStatus;
-
-/*
- One access method in this process.
- */
-typedef struct PgAmapiAmStatus {
-  /*
-   Whether the table has an entry for it now.
-   */
-  bool cached;
-  /*
-   Whether any answer from its handler would be shared.
-   */
-  bool shared;
-  /*
-   The size of the shared structs that its handler was the first to return.
-   */
-  uint64_t bytes_leaked;
-} PgAmapiAmStatus;
-
-/*
- One feature in this process. The strings are static.
- */
-typedef struct PgAmapiFeature {
-  /*
-   Its name, or NULL past the last feature.
-   */
-  const char *name;
-  /*
-   Why it is not active, or NULL if it is.
-   */
-  const char *reason;
-} PgAmapiFeature;
-
-/*
- One counter of this process.
- */
-typedef struct PgAmapiCounter {
-  /*
-   Its static name, or NULL past the last counter.
-   */
-  const char *name;
-  /*
-   Its value.
-   */
-  uint64_t value;
-} PgAmapiCounter;
-
-/*
- The state of pg_amapi.keep_memory in this process.
- */
-typedef struct PgAmapiMemoryStatus {
-  /*
-   Whether the server provides the setting.
-   */
-  bool defined;
-  /*
-   Whether it is in effect.
-   */
-  bool active;
-  /*
-   An estimate of the freed memory that is still resident.
-   */
-  uint64_t kept_bytes;
-  /*
-   How much was given back to the system so far.
-   */
-  uint64_t released_bytes;
-  /*
-   In how many releases.
-   */
-  uint64_t releases;
-} PgAmapiMemoryStatus;
 
 #ifdef __cplusplus
 extern "C" {
@@ -381,7 +264,7 @@ void pg_amapi_keep_memory_peak(size_t size);
 /*
  For the patches: gives back the memory that is due.
  */
-void pg_amapi_keep_memory_tend(void);
+void pg_amapi_keep_memory_release_if_due(void);
 
 /*
  For the patches: the same before a wait. Returns `timeout`, in milliseconds or -1 for none, or
@@ -472,11 +355,6 @@ void pg_amapi_key_ranges_forget(const RelFileLocator *locator);
 void pg_amapi_key_ranges_forget_database(Oid database);
 
 /*
- The range that is remembered for an index of this database, if the current user may see it.
- */
-struct PgAmapiKeyRange pg_amapi_key_ranges_describe(Oid index);
-
-/*
  For the patches: an Append or a MergeAppend is about to start its children. Returns NULL if lazy
  scans are off.
 
@@ -508,43 +386,44 @@ PlanState *pg_amapi_lazy_scans_start(struct PgAmapiSiblings *siblings, Plan *pla
 void pg_amapi_lazy_scans_generic_plan(List *statements, MemoryContext context);
 
 /*
- For the patches: further cursor options for planning these queries, which then run once.
+ For the patches: the mode in which to plan these queries, which run once in at best `mode`.
 
  # Safety
 
- `queries` is a list of `Query`s.
+ `queries` is a list of `Query`s, whose tables are locked.
  */
-int pg_amapi_prune_early_once(List *queries, unsigned int plan_use);
+unsigned int pg_amapi_prune_early_once(List *queries, unsigned int mode);
 
 /*
- For the patches: the same for a query that is to be explained.
+ For the patches: the mode in which to plan a query that is to be explained.
 
  # Safety
 
  The arguments are those of standard_ExplainOneQuery.
  */
-int pg_amapi_prune_early_explain(Query *query, ExplainState *output);
+unsigned int pg_amapi_prune_early_explain(Query *query, ExplainState *output);
 
 /*
- For the patches: the cursor options for a custom or a generic plan of `source`.
+ For the patches: the mode in which to make a custom or a generic plan of `source`.
 
  # Safety
 
  The arguments are those of GetCachedPlanExtended, which has made `source` valid.
  */
-int pg_amapi_prune_early_options(CachedPlanSource *source,
-                                 ParamListInfo parameters,
-                                 unsigned int plan_use,
-                                 bool custom);
+unsigned int pg_amapi_prune_early_prepared(CachedPlanSource *source,
+                                           ParamListInfo parameters,
+                                           unsigned int mode,
+                                           bool custom);
 
 /*
- For the patches: notes the cursor options of a plan that runs once.
+ For the patches: gives a plan that runs once its assumptions, with the mode from these cursor options.
 
  # Safety
 
  The planner has just filled `glob` in.
  */
-void pg_amapi_prune_early_begin(PlannerGlobal *glob, int options);
+void pg_amapi_prune_early_begin(PlannerGlobal *glob,
+                                int options);
 
 /*
  For the patches: takes from `rel->live_parts` what this execution will not need. Those that must still be
@@ -567,13 +446,13 @@ Bitmapset *pg_amapi_prune_early_partitions(PlannerInfo *root,
 bool pg_amapi_prune_early_is_complete(PlannerInfo *root);
 
 /*
- For the patches: whether `plan` must not be chosen a second time.
+ For the patches: whether a cached plan must not be chosen a second time.
 
  # Safety
 
- `plan` has its statements, and was made for these parameters if it is a custom plan.
+ `statements` is its list of `PlannedStmt`s.
  */
-bool pg_amapi_prune_early_single_use(CachedPlan *plan, ParamListInfo parameters);
+bool pg_amapi_prune_early_single_use(List *statements, bool custom);
 
 /*
  For the patches: whether the runs of this plan may prune `rel` by key ranges.
@@ -585,11 +464,11 @@ bool pg_amapi_prune_early_single_use(CachedPlan *plan, ParamListInfo parameters)
 bool pg_amapi_prune_early_has_conditions(PlannerInfo *root, RelOptInfo *rel);
 
 /*
- For the patches: notes by which conditions, for a table whose position in the plan is `rti + rtoffset`.
+ For the patches: records those conditions, for a table whose index in the plan's range table is `rti + rtoffset`.
 
  # Safety
 
- The same, for the relation `rti`.
+ The relation `rti` is a partitioned table of `root` whose partitions have been planned.
  */
 void pg_amapi_prune_early_conditions(PlannerInfo *root,
                                      Index rti,
@@ -614,11 +493,12 @@ void pg_amapi_prune_early_start(EState *estate);
 bool pg_amapi_prune_early_needs_check(List *statements);
 
 /*
- For the patches: whether all that the plan's pruning relied on is still so. If not, it must not be run.
+ For the patches: whether all that the plan's pruning has assumed is still so. If not, the plan must not be run.
 
  # Safety
 
- The same. The snapshot that they would run with is active, and `parameters` is null or has their values.
+ `statements` is a list of `PlannedStmt`s. The snapshot that they would run with is active, and `parameters` is
+ null or has their values.
  */
 bool pg_amapi_prune_early_holds(List *statements,
                                 ParamListInfo parameters);
@@ -741,16 +621,6 @@ MemoryContext pg_amapi_chunk_context(void *_pointer);
 size_t pg_amapi_chunk_space(void *_pointer);
 
 /*
- This process's table as a whole.
- */
-struct PgAmapiTableStatus pg_amapi_table_status(void);
-
-/*
- The access method `amoid`, whose handler is `amhandler`, in this process.
- */
-struct PgAmapiAmStatus pg_amapi_am_status(Oid amoid, Oid amhandler);
-
-/*
  For the patches: sets the library up, before the preloaded libraries.
 
  # Safety
@@ -760,49 +630,9 @@ struct PgAmapiAmStatus pg_amapi_am_status(Oid amoid, Oid amhandler);
 void pg_amapi_init(void);
 
 /*
- The server's PG_AMAPI_ABI_VERSION. Check it before calling a function that returns a struct.
- */
-uint32_t pg_amapi_abi_version(void);
-
-/*
- The library's release, such as "0.1.0".
+ The library's release, such as "0.1.0". The module finds the library by this function.
  */
 const char *pg_amapi_version(void);
-
-/*
- The feature at `index`, from 0.
- */
-struct PgAmapiFeature pg_amapi_feature(size_t index);
-
-/*
- The counter at `index`, from 0, among those of the features that the server has.
- */
-struct PgAmapiCounter pg_amapi_counter(size_t index);
-
-/*
- The same for the server's process `pid`. This checks no privilege.
- */
-struct PgAmapiCounter pg_amapi_process_counter(size_t index, int pid);
-
-/*
- The whole server's total at `index`, from 0: page faults, and then the counters.
- */
-struct PgAmapiCounter pg_amapi_total(size_t index);
-
-/*
- Has the totals start again from 0.
- */
-void pg_amapi_reset_totals(void);
-
-/*
- When the totals last started from 0, as a TimestampTz, or 0 if there are none.
- */
-int64_t pg_amapi_totals_reset_time(void);
-
-/*
- This process's kept and released memory.
- */
-struct PgAmapiMemoryStatus pg_amapi_memory_status(void);
 
 #ifdef __cplusplus
 }  // extern "C"

@@ -8,10 +8,17 @@
 
 // The `server` profile aborts on panic. Other profiles unwind, which needs std.
 #![cfg_attr(panic = "abort", no_std)]
+#![cfg_attr(
+    not(all(feature = "lazy_scans", feature = "prune_early", feature = "key_ranges")),
+    allow(
+        dead_code,
+        unused_imports,
+        reason = "each of these has code that only another of them uses"
+    )
+)]
 
 #[cfg(feature = "bulk_locks")]
 mod bulk_locks;
-mod explain;
 mod exports;
 #[cfg(feature = "fast_lookups")]
 mod fast_lookups;
@@ -32,7 +39,7 @@ mod remember_sizes;
 mod routines;
 
 /// Those whose patch the server has. pg-patch/build-object leaves the others out.
-static FEATURES: &[&pg::Feature] = &[
+static FEATURES: &[&registry::Feature] = &[
     &routines::FEATURE,
     #[cfg(feature = "keep_memory")]
     &::keep_memory::FEATURE,
@@ -53,11 +60,3 @@ static FEATURES: &[&pg::Feature] = &[
     #[cfg(feature = "bulk_locks")]
     &bulk_locks::FEATURE,
 ];
-
-/// Why the feature of this name is not active in this process, if it is not.
-fn reason(name: &core::ffi::CStr) -> Option<&'static core::ffi::CStr> {
-    match FEATURES.iter().find(|feature| feature.name == name) {
-        Some(feature) => (feature.obstacle)(),
-        None => settings::FEATURES.iter().find(|it| it.name == name).map(|it| it.absence),
-    }
-}

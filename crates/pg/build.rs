@@ -7,6 +7,10 @@ fn main() {
         if cfg!(feature = "patched") {
             headers.patch()?;
         }
+        println!("cargo::rustc-check-cfg=cfg(postgres_18)");
+        if headers.major()? == 18 {
+            println!("cargo::rustc-cfg=postgres_18");
+        }
         write_bindings(headers)?;
         println!("cargo::rerun-if-changed=src/shim.c");
         let version = concat!('"', env!("CARGO_PKG_VERSION"), '"');

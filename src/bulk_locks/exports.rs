@@ -7,13 +7,12 @@ use pg::executor::Executor;
 use pg::sys::{
     self, EState, LOCALLOCKOWNER, LOCKMASK, LOCKMODE, LockData, Oid, ProcNumber, ResourceOwner,
 };
-use pg_amapi_table::bulk::{self, Lock, Process};
+use pg_amapi_table::bulk::{self, ArrayOwner, Lock};
 
 use super::counters::CONVERTED;
 use super::server::{Backend, CachedPlan, Holder, status};
 
 /// This process, if it has any bulk locks.
-#[inline]
 fn me() -> Option<Backend> {
     Backend::me().filter(|me| !me.span().is_empty())
 }
@@ -85,14 +84,17 @@ pub unsafe extern "C" fn pg_amapi_bulk_locks_remove(
 #[unsafe(no_mangle)]
 pub extern "C" fn pg_amapi_bulk_locks_convert_all() {
     let Some(me) = me() else { return };
-    let locks = me.with_array(|array| pg::memory::collect(array.locks().count(), array.locks()));
-    for &lock in locks.iter() {
-        // The array may have had it twice.
-        if bulk::holds(&me, lock) {
-            // SAFETY: We hold this lock in bulk, and no lightweight lock.
-            unsafe { sys::ConvertBulkLock(lock.relation, lock.mode.into()) }
+    pg::memory::with_current(|context| {
+        let locks =
+            me.with_array(|array| context.collect_up_to(array.locks().count(), array.locks()));
+        for &lock in locks.iter() {
+            // The array may have had it twice.
+            if bulk::holds(&me, lock) {
+                // SAFETY: We hold this lock in bulk, and no lightweight lock.
+                unsafe { sys::ConvertBulkLock(lock.relation, lock.mode.into()) }
+            }
         }
-    }
+    });
 }
 
 /// For the patches: releases the bulk locks of `owner`, or all of this backend's if that is NULL.

@@ -18,17 +18,17 @@ mod exports;
 mod server;
 
 use counters::{IN_BULK, ONE_BY_ONE};
-use pg::Feature;
 use pg::executor::Executor;
-use pg_amapi_table::bulk::{self, List, Process};
+use pg_amapi_table::bulk::{self, ArrayOwner, LockList};
+use registry::settings::{BULK_LOCKS, DEBUG_MIN_BULK_LOCKS};
+use registry::{Feature, declared};
 use server::{Backend, CachedPlan, Holder, PlanLocks};
-use settings::{BULK_LOCKS, DEBUG_MIN_BULK_LOCKS};
 
 pub static FEATURE: Feature = Feature {
-    name: c"bulk_locks",
     counters: counters::ALL,
     start: server::reserve,
     obstacle: || BULK_LOCKS.obstacle().or_else(pg::shared::obstacle),
+    ..declared::BULK_LOCKS
 };
 
 /// Each run of a pruned plan may have other indexes. Once the array has so many batches it takes no more such lists, which
@@ -55,14 +55,16 @@ fn lock_relations(plan: CachedPlan) -> bool {
 ///
 /// It never waits. It leaves that to the scan whose index it is, which then waits when it would on stock.
 pub fn lock_indexes(executor: Executor) -> bool {
-    if !is_worthwhile(executor.range_table_len()) || executor.is_explain_only() {
+    if !is_worthwhile(executor.range_table().entries().len())
+        || executor.has_flag(pg::sys::EXEC_FLAG_EXPLAIN_ONLY)
+    {
         return false;
     }
     let (Some(me), Some(locks)) = (Backend::me(), PlanLocks::of(executor)) else { return false };
     let lists = if !executor.has_pruned() {
-        locks.indexes(executor)
+        locks.indexes(executor, is_worthwhile)
     } else if me.with_array(|array| array.num_batches()) < MAX_BATCHES_FOR_PRUNED_PLANS {
-        server::list_indexes(executor, pg::memory::current())
+        server::list_indexes(executor, executor.context(), is_worthwhile)
     } else {
         None
     };
@@ -70,7 +72,7 @@ pub fn lock_indexes(executor: Executor) -> bool {
 }
 
 /// Returns false if it has stopped at a lock that it may not wait for.
-fn acquire(me: Backend, lists: &[List], may_wait: bool) -> bool {
+fn acquire(me: Backend, lists: &[LockList], may_wait: bool) -> bool {
     let me = Holder::new(me);
     for list in lists {
         let acquired = bulk::acquire(&me, list, server::current_owner(), may_wait);

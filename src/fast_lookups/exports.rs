@@ -5,7 +5,7 @@ use core::ptr::null_mut;
 
 use pg::Local;
 use pg::sys::{self, HASHCTL, HTAB, LOCALLOCK, Oid, Relation};
-use settings::FAST_LOOKUPS;
+use registry::settings::FAST_LOOKUPS;
 
 use super::counters::{LOCK_TABLES, RELATION_HITS, RELATION_MISSES};
 use super::server::{lock_tables, relations};
@@ -14,8 +14,11 @@ use super::{local_table, locks};
 /// For the patches: the relcache's entry for this OID if it is at hand, else NULL.
 #[unsafe(no_mangle)]
 pub extern "C" fn pg_amapi_fast_lookups_relation(oid: Oid) -> Relation {
-    let found = relations::find(oid).filter(|_| FAST_LOOKUPS.is_on());
-    found.inspect(|_| RELATION_HITS.add(1)).unwrap_or(null_mut())
+    let Some(relation) = relations::find(oid).filter(|_| FAST_LOOKUPS.is_on()) else {
+        return null_mut();
+    };
+    RELATION_HITS.add(1);
+    relation
 }
 
 /// For the patches: the relcache has this entry for this OID.
@@ -27,7 +30,7 @@ pub extern "C" fn pg_amapi_fast_lookups_relation(oid: Oid) -> Relation {
 pub unsafe extern "C" fn pg_amapi_fast_lookups_remember(oid: Oid, relation: Relation) {
     if FAST_LOOKUPS.is_on() {
         RELATION_MISSES.add(1);
-        // SAFETY: The caller's promise.
+        // SAFETY: The relcache has this entry, and tells us before that changes.
         unsafe { relations::remember(oid, relation) }
     }
 }
@@ -51,10 +54,13 @@ pub unsafe extern "C" fn pg_amapi_fast_lookups_lock_table(
 ) -> c_int {
     // A process has one table of each kind, though it may replace its own.
     static KINDS: Local<usize> = Local::new(0);
-    // SAFETY: The caller's promise.
-    let ours =
-        FAST_LOOKUPS.is_on().then(|| unsafe { lock_tables::specialize(table, flags as u32) });
-    let Some(flags) = ours.flatten() else { return flags };
+    if !FAST_LOOKUPS.is_on() {
+        return flags;
+    }
+    // SAFETY: The caller has set the key size, which is all that this reads.
+    let Some(flags) = (unsafe { lock_tables::specialize(table, flags as u32) }) else {
+        return flags;
+    };
     KINDS.set(KINDS.get() | 1 << u8::from(flags & sys::HASH_PARTITION != 0));
     LOCK_TABLES.set(KINDS.get().count_ones().into());
     flags as c_int
@@ -74,7 +80,8 @@ pub unsafe extern "C" fn pg_amapi_fast_lookups_slots(
     first: *mut u32,
     end: *mut u32,
 ) -> c_int {
-    // SAFETY: The caller's promise.
+    // SAFETY: The group has 16 slots, which nobody changes under the caller's lock. The other two pointers are to the
+    // caller's variables.
     unsafe {
         let (part, others) = match FAST_LOOKUPS.is_on() {
             true => locks::slots(modes, &*relations.cast(), relation),
@@ -93,11 +100,12 @@ pub unsafe extern "C" fn pg_amapi_fast_lookups_slots(
 /// The pointer is valid.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn pg_amapi_fast_lookups_spare(lock: *mut LOCALLOCK) -> bool {
-    // SAFETY: The caller's promise.
+    // SAFETY: The entry is the backend's own, and the caller does not use it during this call.
     let lock = unsafe { &mut *lock };
     // After an abort, resource owners must still be told.
-    let stays = FAST_LOOKUPS.is_on() && lock.numLockOwners == 0 && local_table::spare();
+    let stays = FAST_LOOKUPS.is_on() && lock.numLockOwners == 0 && !local_table::is_too_large();
     if stays {
+        local_table::count_spare();
         (lock.nLocks, lock.lockCleared) = (0, false);
     }
     stays
@@ -115,7 +123,7 @@ pub unsafe extern "C" fn pg_amapi_fast_lookups_release(
     method: c_int,
     all: bool,
 ) -> bool {
-    // SAFETY: The caller's promise.
+    // SAFETY: The pointer is to the local lock table.
     let entries = unsafe { sys::hash_get_num_entries(table) } as usize;
     if method as u32 == sys::DEFAULT_LOCKMETHOD {
         local_table::ending(entries);
@@ -133,6 +141,11 @@ pub unsafe extern "C" fn pg_amapi_fast_lookups_release(
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn pg_amapi_fast_lookups_shrink(table: *mut HTAB) -> bool {
     local_table::beginning();
-    // SAFETY: The caller's promise.
-    FAST_LOOKUPS.is_on() && local_table::shrink(|| unsafe { sys::hash_get_num_entries(table) } == 0)
+    // SAFETY: The pointer is to the local lock table.
+    let is_empty = || unsafe { sys::hash_get_num_entries(table) } == 0;
+    let is_replaced = FAST_LOOKUPS.is_on() && local_table::is_too_large() && is_empty();
+    if is_replaced {
+        local_table::replaced();
+    }
+    is_replaced
 }

@@ -27,15 +27,14 @@ pub fn ending(entries: usize) {
     SPARED.set(0);
 }
 
-fn is_too_large() -> bool {
+/// Whether the table is to be replaced once it is empty. No unused entry may stay in it then.
+pub fn is_too_large() -> bool {
     SMALL_IN_A_ROW.get() >= PATIENCE.get()
 }
 
-/// Whether an unused entry stays for the next transaction.
-#[inline]
-pub fn spare() -> bool {
-    SPARED.set(SPARED.get() + usize::from(!is_too_large()));
-    !is_too_large()
+/// An unused entry stays for the next transaction.
+pub fn count_spare() {
+    SPARED.set(SPARED.get() + 1);
 }
 
 /// Whether all of so many entries are unused ones that this transaction has just left.
@@ -48,13 +47,9 @@ pub fn beginning() {
     SPARED.set(0);
 }
 
-/// Whether the table is now to be replaced, which it can be only while it is empty.
-pub fn shrink(is_empty: impl FnOnce() -> bool) -> bool {
-    let shrinks = is_too_large() && is_empty();
-    if shrinks {
-        MOST_ENTRIES.set(0);
-        SMALL_IN_A_ROW.set(0);
-        PATIENCE.set(MOST_PATIENCE.min(PATIENCE.get() * 2));
-    }
-    shrinks
+/// The table has been replaced with a new one.
+pub fn replaced() {
+    MOST_ENTRIES.set(0);
+    SMALL_IN_A_ROW.set(0);
+    PATIENCE.set(MOST_PATIENCE.min(PATIENCE.get() * 2));
 }

@@ -1,7 +1,7 @@
 //! The C ABI. cbindgen copies these comments into the header.
 
 use pg::sys::{self, List, PlannerInfo};
-use settings::JOIN_COSTS;
+use registry::settings::JOIN_COSTS;
 
 use super::server::Append;
 

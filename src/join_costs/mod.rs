@@ -13,15 +13,13 @@ mod exports;
 #[allow(unsafe_code)]
 mod server;
 
-use pg::Feature;
-use pg::memory::collect;
-use server::{Append, Child, Cost, Level, Step, unit_costs};
+use registry::{Feature, declared};
+use server::{Append, Cost, Level, Step, Subpath, unit_costs};
 
 pub static FEATURE: Feature = Feature {
-    name: c"join_costs",
     counters: counters::ALL,
-    start: || (),
-    obstacle: || settings::JOIN_COSTS.obstacle(),
+    obstacle: || registry::settings::JOIN_COSTS.obstacle(),
+    ..declared::JOIN_COSTS
 };
 
 /// What the executor does for a scan, in operators. It prunes, and it tells each child of the new parameters.
@@ -35,20 +33,21 @@ type Chances = [f64; 2];
 
 fn lower(append: &Append) {
     // The planner puts a table's descendants next to each other in the range table.
-    let positions = || append.children().map(|child| child.position);
-    let (Some(first), Some(last)) = (positions().min(), positions().max()) else { return };
-    let chances = collect(last - first + 1, core::iter::repeat([0.0; 2]));
-    let mut record = |position: usize, its: Chances| {
-        if (first..=last).contains(&position) {
-            chances[position - first] = its;
+    let rt_indexes = || append.children().map(|child| child.rt_index);
+    let (Some(first), Some(last)) = (rt_indexes().min(), rt_indexes().max()) else { return };
+    let chances = append.scratch.collect(core::iter::repeat_n([0.0; 2], last - first + 1));
+    let mut record = |rt_index: usize, its: Chances| {
+        if (first..=last).contains(&rt_index) {
+            chances[rt_index - first] = its;
         }
     };
-    if !spread(append.top(), [1.0; 2], &mut record) {
+    let is_pruned = spread(append.top(), [1.0; 2], &mut record);
+    if !is_pruned {
         return;
     }
     // Which of the two holds is not known.
     let [even, skewed] =
-        [0, 1].map(|way| cost(append, |child| chances[child.position - first][way]));
+        [0, 1].map(|way| cost(append, |child| chances[child.rt_index - first][way]));
     let cost = if even.total > skewed.total { even } else { skewed };
     if cost.total < append.cost().total {
         append.set_cost(cost);
@@ -56,7 +55,7 @@ fn lower(append: &Append) {
     }
 }
 
-/// Records the chances of a table's descendants by their positions, and says whether any level is pruned.
+/// Records the chances of a table's descendants by their range table indexes, and says whether any level is pruned.
 fn spread(level: Level, own: Chances, record: &mut impl FnMut(usize, Chances)) -> bool {
     let survivors = level.last_step().and_then(|step| survivors(&level, step));
     let count = level.partitions().count() as f64;
@@ -67,8 +66,10 @@ fn spread(level: Level, own: Chances, record: &mut impl FnMut(usize, Chances)) -
             [1.0 / count, if tuples > 0.0 { partition.tuples / tuples } else { 1.0 / count }];
         let its =
             [0, 1].map(|way| own[way] * survivors.map_or(1.0, |it| (it * shares[way]).min(1.0)));
-        record(partition.position, its);
-        is_pruned |= level.below(partition).is_some_and(|below| spread(below, its, record));
+        record(partition.rt_index, its);
+        if let Some(below) = level.below(partition) {
+            is_pruned |= spread(below, its, record);
+        }
     }
     is_pruned
 }
@@ -85,11 +86,11 @@ fn survivors(level: &Level, step: usize) -> Option<f64> {
     }
 }
 
-fn cost(append: &Append, chance: impl Fn(&Child) -> f64) -> Cost {
+fn cost(append: &Append, chance: impl Fn(&Subpath) -> f64) -> Cost {
     let expected =
-        |of: fn(&Child) -> f64| append.children().map(|it| chance(&it) * of(&it)).sum::<f64>();
-    let all = |of: fn(&Child) -> f64| append.children().map(|it| of(&it)).sum::<f64>();
-    let (units, count) = (unit_costs(), all(|_| 1.0));
+        |of: fn(&Subpath) -> f64| append.children().map(|it| chance(&it) * of(&it)).sum::<f64>();
+    let all = |of: fn(&Subpath) -> f64| append.children().map(|it| of(&it)).sum::<f64>();
+    let ((operator, random_page), count) = (unit_costs(), all(|_| 1.0));
     // The Append's own work, and any sorts, shrink as its children's does.
     let share = expected(|it| it.cost.total) / all(|it| it.cost.total).max(f64::MIN_POSITIVE);
     // But workers cannot share one child that is not partial as they share many.
@@ -102,15 +103,14 @@ fn cost(append: &Append, chance: impl Fn(&Child) -> f64) -> Cost {
         total - startup
     };
 
-    let mut overhead = (PRUNING + RESCANNING_A_CHILD * count) * units.operator;
+    let mut overhead = (PRUNING + RESCANNING_A_CHILD * count) * operator;
     // As with an index scan, the cost of a path with parameters is that of one among so many loops.
     if let Some(loops) = append.loops() {
         // Each child was costed as if every loop came to it, and so found its pages in the cache.
         let fetches = loops * expected(|it| it.rows + 1.0);
         let [real, assumed] =
             [all(|it| it.pages), expected(|it| it.pages)].map(|it| append.pages_read(fetches, it));
-        let once = STARTING_A_CHILD * count * units.operator
-            + (real - assumed).max(0.0) * units.random_page;
+        let once = STARTING_A_CHILD * count * operator + (real - assumed).max(0.0) * random_page;
         overhead += once / loops;
     }
     Cost { startup: startup + overhead, total: startup + overhead + run }

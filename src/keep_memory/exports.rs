@@ -27,8 +27,8 @@ pub extern "C" fn pg_amapi_keep_memory_peak(size: usize) {
 
 /// For the patches: gives back the memory that is due.
 #[unsafe(no_mangle)]
-pub extern "C" fn pg_amapi_keep_memory_tend() {
-    keep_memory::tend();
+pub extern "C" fn pg_amapi_keep_memory_release_if_due() {
+    keep_memory::release_if_due();
 }
 
 /// For the patches: the same before a wait. Returns `timeout`, in milliseconds or -1 for none, or
@@ -36,7 +36,7 @@ pub extern "C" fn pg_amapi_keep_memory_tend() {
 #[unsafe(no_mangle)]
 pub extern "C" fn pg_amapi_keep_memory_wait(timeout: c_long) -> c_long {
     // As unsigned, -1 is the longest.
-    keep_memory::tend().map_or(timeout, |due| due.min(timeout as u64) as c_long)
+    keep_memory::release_if_due().map_or(timeout, |due| due.min(timeout as u64) as c_long)
 }
 
 /// For the patches: a pipe to a program was opened.
@@ -58,7 +58,7 @@ pub extern "C" fn pg_amapi_keep_memory_pipe_closed() {
 /// The path is a C string.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn pg_amapi_keep_memory_open(path: *const c_char) {
-    // SAFETY: The caller's promise.
+    // SAFETY: `path` ends in NUL, and outlasts this call.
     waits::before_opening(unsafe { CStr::from_ptr(path) });
 }
 
@@ -75,6 +75,6 @@ pub extern "C" fn pg_amapi_keep_memory_sleep(microseconds: c_long) {
 /// The pointer is to a sem_t.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn pg_amapi_keep_memory_sem_wait(semaphore: *mut c_void) -> c_int {
-    // SAFETY: The caller's promise.
+    // SAFETY: The pointer is to a `sem_t`.
     unsafe { waits::on_semaphore(semaphore.cast()) }
 }

@@ -6,7 +6,7 @@ use core::time::Duration;
 
 use pg::{Local, sys};
 
-use keep_memory::{is_keeping, release, tend};
+use keep_memory::{is_keeping, release, release_if_due};
 
 /// A process that waits so long is not reusing its memory.
 const LONG: Duration = Duration::from_secs(1);
@@ -14,7 +14,6 @@ const LONG: Duration = Duration::from_secs(1);
 static OPEN_PIPES: Local<c_int> = Local::new(0);
 
 /// Any read or write of a pipe may block for good, so nothing is kept while one is open.
-#[inline]
 pub fn has_pipe() -> bool {
     OPEN_PIPES.get() > 0
 }
@@ -47,7 +46,7 @@ pub fn before_sleeping(time: Duration) {
     if time >= LONG {
         release();
     } else {
-        tend();
+        release_if_due();
     }
 }
 
@@ -57,7 +56,7 @@ pub fn before_sleeping(time: Duration) {
 ///
 /// As for `sem_wait`.
 pub unsafe fn on_semaphore(semaphore: *mut libc::sem_t) -> c_int {
-    // SAFETY: The caller's promise, and zero is valid for the struct.
+    // SAFETY: The semaphore is valid, and zero is valid for the struct.
     unsafe {
         if is_keeping() {
             let mut end: libc::timespec = mem::zeroed();

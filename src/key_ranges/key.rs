@@ -47,14 +47,12 @@ pub fn family(type_: Oid) -> Option<Oid> {
 }
 
 /// Whether the keys of two types can be compared. Dates and timestamps differ in their unit or zone.
-#[inline]
 pub fn are_comparable(one: Oid, other: Oid) -> bool {
     let is_integer = |type_| matches!(type_, sys::INT2OID | sys::INT4OID | sys::INT8OID);
     one == other || (is_integer(one) && is_integer(other))
 }
 
 /// The key of an integer, a date or a timestamp. It does not depend on the integer's width.
-#[inline]
 pub fn from_integer(value: i64) -> u64 {
     value as u64 ^ SIGN
 }
@@ -81,7 +79,6 @@ pub fn accepted(strategy: u32, type_: Oid, values: Range) -> Range {
 }
 
 /// The strategy for the same comparison with its sides exchanged.
-#[inline]
 pub fn commuted(strategy: u32) -> u32 {
     sys::BTMaxStrategyNumber + 1 - strategy
 }

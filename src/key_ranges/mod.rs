@@ -1,8 +1,11 @@
 //! The server remembers the least and the greatest first key of each partition's btree, and does not
 //! search one whose range cannot have a scan's keys.
 //!
-//! The crate `pg_amapi_table` has the ranges, and what keeps them wide enough. `key.rs` puts values
-//! in order, `measure.rs` reads an index's two ends, and `verdict.rs` compares a scan's keys with a range.
+//! Take a lookup by an id in a table that is partitioned by time. Before a partition's btree is descended, [`try_skip`] asks for
+//! its range. The first time there is none, and `measure.rs` reads the index's two ends. `skip.rs` then compares the scan's keys with the
+//! range, and ends the search if they lie outside. Meanwhile each writer calls [`inserted`], which keeps the range wide enough.
+//!
+//! The crate `pg_amapi_table` has the ranges and their protocol, and `key.rs` puts values in order.
 
 #![deny(unsafe_code)]
 
@@ -13,38 +16,39 @@ pub mod key;
 mod measure;
 #[allow(unsafe_code)]
 pub mod server;
-mod verdict;
+mod skip;
 
 use counters::{MEASURED, NO_ROOM, SEARCHED, SKIPPED, UNREADABLE};
-pub use exports::explain;
-#[cfg(feature = "lazy_scans")]
-pub use exports::{pg_amapi_key_ranges_begin, try_skip_unbegun};
-use pg::Feature;
-use pg_amapi_table::ranges::{NoRoom, Range};
-use server::{Entry, Index, Search, ranges};
-use settings::KEY_RANGES;
-pub use verdict::Verdict;
+pub use exports::{pg_amapi_key_ranges_begin, try_skip_before_beginning};
+use pg::explain::Lines;
+use pg_amapi_table::ranges::{File, NoRoom, Range};
+use registry::settings::KEY_RANGES;
+use registry::{Feature, declared};
+use server::{RangedIndex, Search, ranges};
+pub use skip::Skip;
 
 pub static FEATURE: Feature = Feature {
-    name: c"key_ranges",
     counters: counters::ALL,
+    lines: Lines { for_node: server::skipped::explain, ..Lines::NONE },
+    view: Some(server::view::view),
     start: server::reserve,
     obstacle: || KEY_RANGES.obstacle().or_else(pg::shared::obstacle),
+    ..declared::KEY_RANGES
 };
 
 /// Skips the search if it can find nothing, and then counts it as though it had been made.
 ///
 /// Its snapshot was taken before this, so the writer of every row that it can see has widened the range.
 #[inline(always)]
-fn try_skip(search: &Search) -> Verdict {
+fn try_skip(search: &Search) -> Skip {
     let range = || search.range().or_else(|| learn(search));
-    let Some(verdict) = verdict::skip_if_outside(search, range) else { return Verdict::Search };
-    match verdict {
-        Verdict::Skipped => SKIPPED.add(1),
-        Verdict::Search => SEARCHED.add(1),
-        Verdict::NeedsScan => {}
+    let Some(outcome) = skip::skip_if_outside(search, range) else { return Skip::No };
+    match outcome {
+        Skip::Done => SKIPPED.add(1),
+        Skip::No => SEARCHED.add(1),
+        Skip::NeedsScan => {}
     }
-    verdict
+    outcome
 }
 
 /// Measures the index, if it is one that can have a range.
@@ -54,20 +58,23 @@ fn learn(search: &Search) -> Option<Range> {
 }
 
 /// Gives the index its range, if there is room for one.
-pub fn measure_index(index: Index) -> Option<Range> {
+pub fn measure_index(index: RangedIndex) -> Option<Range> {
     let measure = || {
         MEASURED.add(1);
         let measurement = measure::measure(index);
         UNREADABLE.add(measurement.is_none().into());
         measurement
     };
-    ranges()?.measure(index.file(), measure).inspect_err(|NoRoom| NO_ROOM.add(1)).ok()
+    let outcome = ranges()?.measure(index.file(), measure);
+    if let Err(NoRoom) = outcome {
+        NO_ROOM.add(1);
+    }
+    outcome.ok()
 }
 
-#[inline]
-fn inserted(entry: Entry) {
+fn inserted(file: File, key: impl Fn() -> Option<u64>) {
     if let Some(ranges) = ranges() {
         pg::injection_point(c"pg-amapi-entry-inserted");
-        ranges.inserted(entry.file(), || entry.key());
+        ranges.inserted(file, key);
     }
 }

@@ -3,17 +3,19 @@
 use core::ffi::c_int;
 use core::ptr::{self, null_mut};
 
+use pg::executor;
 use pg::explain::Explain;
+use pg::memory::Context;
 use pg::sys::{self, List, MemoryContext, Plan, PlanState};
-use settings::LAZY_SCANS;
+use registry::settings::LAZY_SCANS;
 
-use super::server::{self, Query};
+use super::server::{self, StartingQuery};
 use super::siblings::Siblings;
 
 /// What the children of one Append or MergeAppend have in common. It is in their query's memory.
 pub struct PgAmapiSiblings<'q> {
     /// This is lent out only while their parent is being started.
-    query: Query<'q>,
+    query: StartingQuery<'q>,
     siblings: Siblings<'q>,
 }
 
@@ -33,16 +35,17 @@ pub unsafe extern "C" fn pg_amapi_lazy_scans_siblings<'q>(
     if !LAZY_SCANS.is_on() {
         return null_mut();
     }
-    // SAFETY: The caller's promise.
+    // SAFETY: The executor is starting `parent`, in the query's memory context, and `outer` is null or from this
+    // function.
     let (query, again, outer) = unsafe {
         let outer = outer.as_ref();
         let merged = (*parent).type_ == sys::T_MergeAppendState
             || outer.is_some_and(|outer| outer.query.is_merged());
-        let query = || Query::new((*parent).state, eflags, merged);
+        let query = || StartingQuery::new((*parent).state, eflags, merged);
         (query(), query(), outer)
     };
     let siblings = Siblings::new(&query, outer.map(|outer| &outer.siblings));
-    ptr::from_ref(query.keep(PgAmapiSiblings { query: again, siblings })).cast_mut()
+    ptr::from_mut(query.context().alloc(PgAmapiSiblings { query: again, siblings }))
 }
 
 /// For the patches: ExecInitNode for one of those children.
@@ -55,7 +58,7 @@ pub unsafe extern "C" fn pg_amapi_lazy_scans_start(
     siblings: *mut PgAmapiSiblings,
     plan: *mut Plan,
 ) -> *mut PlanState {
-    // SAFETY: The caller's promise.
+    // SAFETY: The siblings are from `pg_amapi_lazy_scans_siblings`, and `plan` is part of their query's plan.
     let (all, plan) = unsafe { (&*siblings, server::Plan::from_raw(plan)) };
     all.siblings.start(&all.query, plan).as_ptr()
 }
@@ -70,23 +73,24 @@ pub unsafe extern "C" fn pg_amapi_lazy_scans_generic_plan(
     statements: *mut List,
     context: MemoryContext,
 ) {
-    // SAFETY: The caller's promise.
-    unsafe { server::remember_twins(statements, context) }
+    // SAFETY: The list is of `PlannedStmt`s, and the plan cache keeps their context during this call.
+    unsafe { server::add_match_cache(statements, Context::from_raw(context)) }
 }
 
-/// Adds the lines of `EXPLAIN (PG_AMAPI)`, and says whether lazy scans were on as the node started.
-///
-/// # Safety
-///
-/// `node` is an Append or a MergeAppend that has been started.
-pub unsafe fn explain(node: *mut PlanState, output: Explain) -> bool {
-    // SAFETY: The caller's promise. The server keeps what `pg_amapi_lazy_scans_siblings` has given it.
+/// Adds an Append's or a MergeAppend's lines of `EXPLAIN (PG_AMAPI)`.
+pub fn explain(node: executor::PlanState, _: bool, output: Explain) {
+    // SAFETY: Each cast follows the tag, and the server keeps what `pg_amapi_lazy_scans_siblings` has given it.
     let all = unsafe {
-        let siblings = match (*node).type_ {
-            sys::T_AppendState => (*node.cast::<sys::AppendState>()).as_siblings,
-            _ => (*node.cast::<sys::MergeAppendState>()).ms_siblings,
+        let siblings = match (*node.as_ptr()).type_ {
+            sys::T_AppendState => (*node.as_ptr().cast::<sys::AppendState>()).as_siblings,
+            sys::T_MergeAppendState => (*node.as_ptr().cast::<sys::MergeAppendState>()).ms_siblings,
+            _ => return,
         };
         siblings.cast::<PgAmapiSiblings>().as_ref()
     };
-    all.inspect(|all| all.siblings.tally.explain(output)).is_some()
+    match (all, LAZY_SCANS.obstacle()) {
+        (Some(all), _) => all.siblings.counts.explain(output),
+        (None, Some(off)) => output.text(c"Lazy Scans Inactive", off),
+        (None, None) => {}
+    }
 }

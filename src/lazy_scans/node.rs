@@ -2,19 +2,19 @@
 
 use core::cell::Cell;
 
-use super::server::{Borrower, Kind, Query, Run, Slot, Spare};
+use super::server::{RowSlot, ScanDriver, ScanKind, SharedScan, SpareScan, StartingQuery};
 
+use super::child_counts::ChildCounts;
 use super::counters::ENDED_EARLY;
-use super::tally::Tally;
 
 /// From this many rows on, ending early saves too little to pay for our part in each row.
 const WATCHED_ROWS: u8 = 24;
 
-type Node<'c, 'q> = Borrower<'c, 'q, Lazy<'q>>;
+type LazyNode<'c, 'q> = SharedScan<'c, 'q, LazyScan<'q>>;
 
 /// A scan that runs a second time will probably run again, so it is ended only once.
 #[derive(Clone, Copy)]
-enum State {
+enum Progress {
     /// It has not run yet.
     New,
     /// It has run and found nothing.
@@ -34,49 +34,53 @@ enum Ending {
     Always,
 }
 
-pub struct Lazy<'q> {
-    state: Cell<State>,
+pub struct LazyScan<'q> {
+    state: Cell<Progress>,
     ending: Ending,
     /// Under a MergeAppend, every sibling has begun its scan by the time that a second row is wanted.
     merged: bool,
-    spare: &'q Spare<'q>,
-    tally: &'q Tally,
+    spare: &'q SpareScan<'q>,
+    counts: &'q ChildCounts,
 }
 
-impl<'q> Lazy<'q> {
+impl<'q> LazyScan<'q> {
     #[inline]
-    pub fn new(query: &Query<'q>, kind: Kind, spare: &'q Spare<'q>, tally: &'q Tally) -> Self {
+    pub fn new(
+        query: &StartingQuery<'q>,
+        kind: ScanKind,
+        spare: &'q SpareScan<'q>,
+        counts: &'q ChildCounts,
+    ) -> Self {
         let ending = match kind {
             // A sequential scan has too little to give up.
-            Kind::Sequential => Ending::Never,
-            // Borrowing saves a bitmap scan more than beginning it again costs.
-            Kind::Bitmap => Ending::Always,
+            ScanKind::Sequential => Ending::Never,
+            // Sharing saves a bitmap scan more than beginning it again costs.
+            ScanKind::Bitmap => Ending::Always,
             _ if query.may_go_backward() => Ending::Never,
             // Other indexes take too long to begin again.
             _ if query.may_rescan() => Ending::IfBtree,
             _ => Ending::Always,
         };
-        Self { state: Cell::new(State::New), ending, merged: query.is_merged(), spare, tally }
+        Self { state: Cell::new(Progress::New), ending, merged: query.is_merged(), spare, counts }
     }
 
     /// Asks the index for a first entry, and leaves the rest to stock's code if there is one.
     #[inline(never)]
-    fn look<'c>(&self, node: Node<'c, 'q>, state: State) -> Option<Slot<'c>> {
-        let ends = matches!(state, State::New) && self.may_end(node);
-        if node.look(self.spare, ends) {
-            if !matches!(state, State::Ended) {
-                self.tally.built();
+    fn probe<'c>(&self, node: LazyNode<'c, 'q>, state: Progress) -> Option<RowSlot<'c>> {
+        let ends = matches!(state, Progress::New) && self.may_end(node);
+        if node.probe(self.spare, ends) {
+            if !matches!(state, Progress::Ended) {
+                self.counts.built();
             }
             return if ends && !self.merged { self.watch(node, 0) } else { node.hand_over() };
         }
         if ends {
-            self.ended(State::Empty);
+            self.ended(Progress::Empty);
         }
         None
     }
 
-    #[inline]
-    fn may_end(&self, node: Node<'_, 'q>) -> bool {
+    fn may_end(&self, node: LazyNode<'_, 'q>) -> bool {
         match self.ending {
             Ending::Never => false,
             Ending::IfBtree => node.can_end() && node.reads_btree(),
@@ -85,31 +89,29 @@ impl<'q> Lazy<'q> {
     }
 
     #[inline]
-    fn watch<'c>(&self, node: Node<'c, 'q>, rows: u8) -> Option<Slot<'c>> {
-        self.state.set(State::Watched(rows + 1));
+    fn watch<'c>(&self, node: LazyNode<'c, 'q>, rows: u8) -> Option<RowSlot<'c>> {
+        self.state.set(Progress::Watched(rows + 1));
         let row = node.next_row();
         if row.is_none() {
             node.end(self.spare);
-            self.ended(State::Ended);
+            self.ended(Progress::Ended);
         }
         row
     }
 
-    #[inline]
-    fn ended(&self, state: State) {
+    fn ended(&self, state: Progress) {
         self.state.set(state);
         ENDED_EARLY.add(1);
     }
 }
 
-impl<'q> Run<'q> for Lazy<'q> {
-    #[inline]
-    fn run<'c>(node: Node<'c, 'q>) -> Option<Slot<'c>> {
+impl<'q> ScanDriver<'q> for LazyScan<'q> {
+    fn run<'c>(node: LazyNode<'c, 'q>) -> Option<RowSlot<'c>> {
         let this = node.state();
         match this.state.get() {
-            State::Watched(WATCHED_ROWS..) => node.hand_over(),
-            State::Watched(rows) => this.watch(node, rows),
-            state => this.look(node, state),
+            Progress::Watched(WATCHED_ROWS..) => node.hand_over(),
+            Progress::Watched(rows) => this.watch(node, rows),
+            state => this.probe(node, state),
         }
     }
 }

@@ -1,110 +1,110 @@
-//! Starts the children of one Append, as borrowers where that is safe. In doubt, a child is stock's.
+//! Starts the children of one Append, as shared scans where that is safe. In doubt, a child is stock's.
 
 use core::cell::Cell;
 use core::iter::successors;
 
-use super::server::{Node, Plan, Query, ScanPlan, Spare};
+use pg::executor::PlanState;
 
-use super::model::Model;
-use super::node::Lazy;
-use super::reason::Reason;
-use super::tally::Tally;
+use super::server::{Plan, ScanPlan, SpareScan, StartingQuery};
 
-/// A child is compared with so many of the latest models.
-const MODELS: usize = 4;
-/// Where children cannot borrow, so many are left to stock unseen between two that are compared.
+use super::child_counts::ChildCounts;
+use super::node::LazyScan;
+use super::reason::StockReason;
+use super::template::Template;
+
+/// A child is compared with so many of the latest templates.
+const TEMPLATES: usize = 4;
+/// Where children cannot share, so many are left to stock unseen between two that are compared.
 const LONGEST_PAUSE: u8 = 15;
 
 /// What the children of an Append share with those of any Append directly under it.
-struct Family<'q> {
-    last_model: Cell<Option<&'q Model<'q>>>,
-    spare: Spare<'q>,
-    /// How many children in a row were unlike every model.
+struct AppendTree<'q> {
+    last_template: Cell<Option<&'q Template<'q>>>,
+    spare: SpareScan<'q>,
+    /// How many children in a row were unlike every template.
     different: Cell<u8>,
     /// How many more children are left to stock unseen, and why.
-    pause: Cell<(u8, Reason)>,
+    pause: Cell<(u8, StockReason)>,
 }
 
 /// The children of one Append.
 pub struct Siblings<'q> {
-    family: &'q Family<'q>,
-    pub tally: Tally,
+    tree: &'q AppendTree<'q>,
+    pub counts: ChildCounts,
 }
 
 impl<'q> Siblings<'q> {
     /// `outer` is the siblings of their Append, if that is itself the child of one.
-    pub fn new(query: &Query<'q>, outer: Option<&Self>) -> Self {
-        let new_family = || {
-            query.keep(Family {
-                last_model: Cell::new(None),
-                spare: Spare::default(),
+    pub fn new(query: &StartingQuery<'q>, outer: Option<&Self>) -> Self {
+        let new_tree = || {
+            &*query.context().alloc(AppendTree {
+                last_template: Cell::new(None),
+                spare: SpareScan::default(),
                 different: Cell::new(0),
-                pause: Cell::new((0, Reason::First)),
+                pause: Cell::new((0, StockReason::First)),
             })
         };
-        let family = outer.map_or_else(new_family, |outer| outer.family);
-        Self { family, tally: Tally::default() }
+        let tree = outer.map_or_else(new_tree, |outer| outer.tree);
+        Self { tree, counts: ChildCounts::default() }
     }
 
     #[inline]
-    pub fn start(&'q self, query: &Query<'q>, plan: Plan<'q>) -> Node<'q> {
+    pub fn start(&'q self, query: &StartingQuery<'q>, plan: Plan<'q>) -> PlanState<'q> {
         let reason = match plan.as_scan() {
             // EXPLAIN locks no index, and EvalPlanQual's scans return the row that they are given.
-            _ if query.is_only_explained() => Reason::NotRun,
-            _ if query.is_recheck() => Reason::Recheck,
-            None => Reason::OtherNode,
-            Some(scan) => match self.family.paused() {
-                Some(reason) => reason,
-                None => return self.start_scan(query, scan),
+            _ if query.is_only_explained() => StockReason::NotRun,
+            _ if query.is_recheck() => StockReason::Recheck,
+            None => StockReason::OtherNode,
+            Some(scan) => match self.tree.pause.get() {
+                (0, _) => return self.start_scan(query, scan),
+                (children, reason) => {
+                    self.tree.pause.set((children - 1, reason));
+                    reason
+                }
             },
         };
-        self.tally.left_to_stock(reason);
+        self.counts.left_to_stock(reason);
         query.start(plan)
     }
 
     #[inline]
-    fn start_scan(&'q self, query: &Query<'q>, scan: ScanPlan<'q>) -> Node<'q> {
-        let family = self.family;
-        let mut reason = Reason::First;
-        for model in successors(family.last_model.get(), |model| model.previous).take(MODELS) {
-            let state = Lazy::new(query, scan.kind(), &family.spare, &self.tally);
-            match model.lend(query, scan, state) {
+    fn start_scan(&'q self, query: &StartingQuery<'q>, scan: ScanPlan<'q>) -> PlanState<'q> {
+        let tree = self.tree;
+        let mut reason = StockReason::First;
+        for template in
+            successors(tree.last_template.get(), |template| template.previous).take(TEMPLATES)
+        {
+            let state = LazyScan::new(query, scan.kind(), &tree.spare, &self.counts);
+            match template.share(query, scan, state) {
                 Ok(node) => {
-                    family.different.set(0);
-                    self.tally.borrowed();
+                    tree.different.set(0);
+                    self.counts.borrowed();
                     return node;
                 }
                 Err(refusal) => reason = refusal,
             }
-            if reason != Reason::Different {
+            if reason != StockReason::Different {
                 break;
             }
         }
-        self.tally.left_to_stock(reason);
-        family.pause_after(reason);
-        if !matches!(reason, Reason::First | Reason::Different) {
+        self.counts.left_to_stock(reason);
+        tree.pause_after(reason);
+        if !matches!(reason, StockReason::First | StockReason::Different) {
             return query.start(scan.plan());
         }
-        let model = Model::start(query, scan, family.last_model.get());
-        family.last_model.set(Some(model));
-        model.node()
+        let template = Template::start(query, scan, tree.last_template.get());
+        tree.last_template.set(Some(template));
+        template.node()
     }
 }
 
-impl Family<'_> {
-    #[inline]
-    fn paused(&self) -> Option<Reason> {
-        let (children, reason) = self.pause.get();
-        self.pause.set((children.checked_sub(1)?, reason));
-        Some(reason)
-    }
-
+impl AppendTree<'_> {
     /// Comparing in vain must cost next to nothing. But a UNION ALL may have a partitioned table
     /// after any other branch, so the pause is never for good.
-    fn pause_after(&self, reason: Reason) {
+    fn pause_after(&self, reason: StockReason) {
         let children = match reason {
-            Reason::First | Reason::TableAm => 0,
-            Reason::Different => {
+            StockReason::First | StockReason::TableAm => 0,
+            StockReason::Different => {
                 let earlier = self.different.replace(self.different.get().saturating_add(1));
                 earlier.saturating_sub(1).saturating_mul(4).min(LONGEST_PAUSE)
             }

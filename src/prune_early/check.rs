@@ -1,10 +1,12 @@
-//! The one check of a plan that was pruned early, which comes after its snapshot and before it starts.
+//! The one check of a plan that was pruned while it was made, which comes after its snapshot and before it starts.
 
 use pg::Local;
+use pg::expression::{Const, Expr, ParamList};
+use pg::memory::Context;
 
 use super::by_ranges;
 use super::counters::PLANNED_AGAIN;
-use super::server::{self, Note, Notes, Parameters, Statements, Value};
+use super::server::{EarlyValue, PruneAssumptions, Statement};
 
 /// After a value has failed a check, so many plans are not pruned by values that may change. A session that
 /// changes one before every start thus wastes few plans.
@@ -22,38 +24,25 @@ pub fn distrusts_values() -> bool {
     DISTRUST.get() > 0
 }
 
-/// The notes of a plan whose pruning relied on something that may change.
-#[inline]
-pub fn relied_on(statements: Statements<'_>) -> Option<Notes<'_>> {
-    statements.only()?.notes().filter(|notes| notes.have_pruned() && notes.have_relied())
+/// The assumptions of a plan that lacks partitions, if any of them can become false.
+pub fn to_check(statement: Statement<'_>) -> Option<PruneAssumptions<'_>> {
+    statement.assumptions().filter(|it| it.has_pruned() && it.can_fail())
 }
 
 /// Whether the plan has every partition that it needs with the snapshot that is now active.
-#[inline]
-pub fn holds(statements: Statements, parameters: Parameters) -> bool {
-    let Some(notes) = relied_on(statements) else { return true };
-    let values_hold = notes.iter().all(|note| value_holds(note, parameters));
+pub fn holds(assumptions: PruneAssumptions, parameters: ParamList, scratch: Context) -> bool {
+    let value_holds = |(expression, result): (Expr, Const)| {
+        let now =
+            EarlyValue::classify(expression).ok().and_then(|it| it.compute(parameters, scratch));
+        now.is_some_and(|now| now.equals(result))
+    };
+    let values_hold = assumptions.time_zone_holds() && assumptions.values().all(value_holds);
     if !values_hold {
         DISTRUST.set(DISTRUSTED_PLANS + 1);
     }
-    let range_holds = |note| match note {
-        Note::Ranges(reliance) => by_ranges::holds(reliance),
-        _ => true,
-    };
-    let holds = values_hold && notes.iter().all(range_holds);
+    let holds = values_hold && assumptions.ranges(scratch).all(|it| by_ranges::holds(it, scratch));
     if !holds {
         PLANNED_AGAIN.add(1);
     }
     holds
-}
-
-fn value_holds(note: Note, parameters: Parameters) -> bool {
-    match note {
-        Note::Value { expression, result } => {
-            let now = Value::judge(expression).ok().and_then(|value| value.compute(parameters));
-            now.is_some_and(|now| now.equals(result))
-        }
-        Note::Zone(zone) => zone == server::zone(),
-        _ => true,
-    }
 }

@@ -1,46 +1,43 @@
-//! The C ABI. cbindgen copies these comments into the header.
+//! The C ABI. cbindgen copies these comments into the header. A `mode` is a PruneMode.
 
 use core::ffi::{c_int, c_uint};
 use core::ptr::null_mut;
 
 use pg::executor::Executor;
-use pg::explain::Explain;
+use pg::expression::ParamList;
 use pg::sys::{
-    self, Bitmapset, CachedPlan, CachedPlanSource, EState, ExplainState, Index, List, Oid,
-    ParamListInfo, PlannerGlobal, PlannerInfo, Query, RelOptInfo,
+    Bitmapset, CachedPlanSource, EState, ExplainState, Index, List, Oid, ParamListInfo,
+    PlannerGlobal, PlannerInfo, Query, RelOptInfo,
 };
-use settings::PRUNE_EARLY;
+use pg::{memory, node};
+use registry::settings::PRUNE_EARLY;
 
-use super::leave::{Caller, Leave, Start};
+use super::mode::PruneMode;
 use super::server::{
-    self, Note, Notes, Owner, Parameters, Plan, Queries, Run, Source, Statement, Statements, Table,
+    self, Condition, GenericRun, PlanSource, PlannerTable, PruneAssumptions, Queries, Statement,
 };
 use super::{by_ranges, check, generic, planning};
 
-/// The caller that has this use for a plan, if that may be pruned early.
-#[inline]
-fn caller(plan_use: sys::CachedPlanUse) -> Option<Caller> {
-    match plan_use {
-        _ if !PRUNE_EARLY.is_on() => None,
-        sys::CACHED_PLAN_RUN_AT_ONCE => Some(Caller::AtOnce),
-        sys::CACHED_PLAN_OPEN_PORTAL => Some(Caller::Portal),
-        _ => None,
-    }
+/// The caller's mode, if that allows pruning and the setting is on.
+fn offered(mode: c_uint) -> Option<PruneMode> {
+    Some(PruneMode::from_options(mode as c_int))
+        .filter(|&mode| PRUNE_EARLY.is_on() && mode != PruneMode::Reused)
 }
 
-/// For the patches: further cursor options for planning these queries, which then run once.
+/// For the patches: the mode in which to plan these queries, which run once in at best `mode`.
 ///
 /// # Safety
 ///
-/// `queries` is a list of `Query`s.
+/// `queries` is a list of `Query`s, whose tables are locked.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn pg_amapi_prune_early_once(queries: *mut List, plan_use: c_uint) -> c_int {
-    // SAFETY: The caller's promise.
+pub unsafe extern "C" fn pg_amapi_prune_early_once(queries: *mut List, mode: c_uint) -> c_uint {
+    // SAFETY: The rewriter has made the list, and has locked its tables.
     let queries = unsafe { Queries::from_raw(queries) };
-    caller(plan_use).map_or(0, |caller| Leave::once(queries, caller).to_options())
+    offered(mode).map_or(PruneMode::Reused, |mode| planning::mode_for_one_run(queries, mode))
+        as c_uint
 }
 
-/// For the patches: the same for a query that is to be explained.
+/// For the patches: the mode in which to plan a query that is to be explained.
 ///
 /// # Safety
 ///
@@ -49,44 +46,44 @@ pub unsafe extern "C" fn pg_amapi_prune_early_once(queries: *mut List, plan_use:
 pub unsafe extern "C" fn pg_amapi_prune_early_explain(
     query: *mut Query,
     output: *mut ExplainState,
-) -> c_int {
-    // SAFETY: The caller's promise.
-    unsafe {
-        if !PRUNE_EARLY.is_on() && !crate::explain::is_asked(output) {
-            return 0;
-        }
-        let queries = Queries::from_raw(sys::lappend(null_mut(), query.cast()));
-        Leave::once(queries, Caller::AtOnce).to_options()
+) -> c_uint {
+    // SAFETY: EXPLAIN has parsed its options.
+    if !PRUNE_EARLY.is_on() && !unsafe { pg::explain::has_option(output) } {
+        return PruneMode::Reused as c_uint;
     }
+    // SAFETY: The rewriter has made the query, and has locked its tables.
+    let queries = unsafe { Queries::from_raw(node::list_of([query])) };
+    planning::mode_for_one_run(queries, PruneMode::AtOnce) as c_uint
 }
 
-/// For the patches: the cursor options for a custom or a generic plan of `source`.
+/// For the patches: the mode in which to make a custom or a generic plan of `source`.
 ///
 /// # Safety
 ///
 /// The arguments are those of GetCachedPlanExtended, which has made `source` valid.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn pg_amapi_prune_early_options(
+pub unsafe extern "C" fn pg_amapi_prune_early_prepared(
     source: *mut CachedPlanSource,
     parameters: ParamListInfo,
-    plan_use: c_uint,
+    mode: c_uint,
     custom: bool,
-) -> c_int {
-    // SAFETY: The caller's promise.
-    let source = unsafe { Source::from_raw(source, parameters) };
-    let leave = caller(plan_use).map_or(Leave::NONE, |caller| Leave::of(source, caller, custom));
-    source.options() | leave.to_options()
+) -> c_uint {
+    // SAFETY: The plan cache has revalidated the statement, and keeps it and its parameters during this call.
+    let source = unsafe { PlanSource::from_raw(source, parameters) };
+    offered(mode)
+        .map_or(PruneMode::Reused, |mode| planning::mode_for_prepared(source, mode, custom))
+        as c_uint
 }
 
-/// For the patches: notes the cursor options of a plan that runs once.
+/// For the patches: gives a plan that runs once its assumptions, with the mode from these cursor options.
 ///
 /// # Safety
 ///
 /// The planner has just filled `glob` in.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn pg_amapi_prune_early_begin(glob: *mut PlannerGlobal, options: c_int) {
-    // SAFETY: The caller's promise.
-    unsafe { Notes::begin(glob) }.add(Note::Leave(options, Owner::current()));
+    // SAFETY: The planner is at work on `glob`, which has no assumptions yet.
+    unsafe { PruneAssumptions::add_to_plan(glob, PruneMode::from_options(options)) };
     check::begin();
 }
 
@@ -101,13 +98,12 @@ pub unsafe extern "C" fn pg_amapi_prune_early_partitions(
     root: *mut PlannerInfo,
     rel: *mut RelOptInfo,
 ) -> *mut Bitmapset {
-    // SAFETY: The caller's promise.
-    let table = unsafe { Table::new(root, rel) };
-    if PRUNE_EARLY.is_on() || table.notes().is_some() {
-        planning::prune(table).into_raw()
-    } else {
-        null_mut()
+    // SAFETY: The planner has locked the partitioned table, and has pruned it by constants.
+    let table = unsafe { PlannerTable::new(root, rel) };
+    if !PRUNE_EARLY.is_on() && table.assumptions().is_none() {
+        return null_mut();
     }
+    planning::prune(table).map_or(null_mut(), |lock_only| lock_only.into_raw())
 }
 
 /// For the patches: whether every table of this plan has been pruned by all that the executor would start with.
@@ -117,24 +113,24 @@ pub unsafe extern "C" fn pg_amapi_prune_early_partitions(
 /// The planner is at work on `root`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn pg_amapi_prune_early_is_complete(root: *mut PlannerInfo) -> bool {
-    // SAFETY: The caller's promise.
+    // SAFETY: The list is the plan's dependencies so far, which the planner keeps.
     PRUNE_EARLY.is_on()
-        && unsafe { Notes::among((*(*root).glob).invalItems) }.is_some_and(planning::is_complete)
+        && unsafe { PruneAssumptions::among((*(*root).glob).invalItems) }
+            .is_some_and(planning::is_complete)
 }
 
-/// For the patches: whether `plan` must not be chosen a second time.
+/// For the patches: whether a cached plan must not be chosen a second time.
 ///
 /// # Safety
 ///
-/// `plan` has its statements, and was made for these parameters if it is a custom plan.
+/// `statements` is its list of `PlannedStmt`s.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn pg_amapi_prune_early_single_use(
-    plan: *mut CachedPlan,
-    parameters: ParamListInfo,
+    statements: *mut List,
+    custom: bool,
 ) -> bool {
-    // SAFETY: The caller's promise.
-    let statement = unsafe { Plan::from_raw(plan) }.statements().only();
-    statement.is_some_and(|it| planning::is_single_use(it, !parameters.is_null()))
+    // SAFETY: The plan cache keeps the statements during this call.
+    unsafe { Statement::only(statements) }.is_some_and(|it| planning::is_single_use(it, custom))
 }
 
 /// For the patches: whether the runs of this plan may prune `rel` by key ranges.
@@ -149,17 +145,17 @@ pub unsafe extern "C" fn pg_amapi_prune_early_has_conditions(
 ) -> bool {
     let mut has_any = false;
     if PRUNE_EARLY.is_on() {
-        // SAFETY: The caller's promise.
-        planning::conditions(unsafe { Table::new(root, rel) }, |_| has_any = true);
+        // SAFETY: The planner has locked the partitioned table, and has pruned it by constants.
+        planning::conditions(unsafe { PlannerTable::new(root, rel) }, |_| has_any = true);
     }
     has_any
 }
 
-/// For the patches: notes by which conditions, for a table whose position in the plan is `rti + rtoffset`.
+/// For the patches: records those conditions, for a table whose index in the plan's range table is `rti + rtoffset`.
 ///
 /// # Safety
 ///
-/// The same, for the relation `rti`.
+/// The relation `rti` is a partitioned table of `root` whose partitions have been planned.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn pg_amapi_prune_early_conditions(
     root: *mut PlannerInfo,
@@ -167,10 +163,11 @@ pub unsafe extern "C" fn pg_amapi_prune_early_conditions(
     rtoffset: c_int,
 ) {
     if PRUNE_EARLY.is_on() {
-        // SAFETY: The caller's promise.
-        let table = unsafe { Table::new(root, *(*root).simple_rel_array.add(rti as usize)) };
-        let position = rti + rtoffset as Index;
-        planning::conditions(table, |it| table.begin_notes().add(Note::Condition(position, it)));
+        // SAFETY: The planner has a relation for `rti`, which it has locked and has pruned by constants.
+        let table = unsafe { PlannerTable::new(root, *(*root).simple_rel_array.add(rti as usize)) };
+        let rt_index = rti + rtoffset as Index;
+        let add = |it| table.begin_assumptions().add_condition(Condition { rt_index, ..it });
+        planning::conditions(table, add);
     }
 }
 
@@ -181,9 +178,12 @@ pub unsafe extern "C" fn pg_amapi_prune_early_conditions(
 /// ExecDoInitialPruning has just filled those results in.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn pg_amapi_prune_early_start(estate: *mut EState) {
-    if PRUNE_EARLY.is_on() {
-        // SAFETY: The executor's state has its plan and the results of pruning by now.
-        generic::prune(unsafe { Executor::from_raw(estate) });
+    if !PRUNE_EARLY.is_on() {
+        return;
+    }
+    // SAFETY: The executor has its plan and the results of pruning, and has started no node.
+    if let Some(run) = unsafe { GenericRun::begin(Executor::from_raw(estate)) } {
+        generic::prune(run);
     }
 }
 
@@ -194,33 +194,33 @@ pub unsafe extern "C" fn pg_amapi_prune_early_start(estate: *mut EState) {
 /// `statements` is a list of `PlannedStmt`s.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn pg_amapi_prune_early_needs_check(statements: *mut List) -> bool {
-    // SAFETY: The caller's promise.
-    check::relied_on(unsafe { Statements::from_raw(statements) }).is_some()
+    // SAFETY: The portal keeps the statements during this call.
+    unsafe { Statement::only(statements) }.and_then(check::to_check).is_some()
 }
 
-/// For the patches: whether all that the plan's pruning relied on is still so. If not, it must not be run.
+/// For the patches: whether all that the plan's pruning has assumed is still so. If not, the plan must not be run.
 ///
 /// # Safety
 ///
-/// The same. The snapshot that they would run with is active, and `parameters` is null or has their values.
+/// `statements` is a list of `PlannedStmt`s. The snapshot that they would run with is active, and `parameters` is
+/// null or has their values.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn pg_amapi_prune_early_holds(
     statements: *mut List,
     parameters: ParamListInfo,
 ) -> bool {
-    // SAFETY: The caller's promise.
-    let (statements, parameters) =
-        unsafe { (Statements::from_raw(statements), Parameters::from_raw(parameters)) };
-    if check::holds(statements, parameters) {
+    // SAFETY: The caller keeps the statements and their parameters during this call.
+    let (statement, parameters) =
+        unsafe { (Statement::only(statements), ParamList::from_raw(parameters)) };
+    let Some((statement, assumptions)) = statement.zip(statement.and_then(check::to_check)) else {
         return true;
+    };
+    let holds = memory::with_current(|scratch| check::holds(assumptions, parameters, scratch));
+    if !holds && assumptions.mode() == PruneMode::AtOnce {
+        // SAFETY: Such a plan is checked as soon as it is made, and the caller now drops it.
+        unsafe { server::unlock_partitions(statement, assumptions) }
     }
-    for statement in statements.iter() {
-        if planning::leave(statement.notes()).0 == Ok(Start::AtOnce) {
-            // SAFETY: Such a plan is checked as soon as it is made, and the caller now drops it.
-            unsafe { statement.unlock_partitions() }
-        }
-    }
-    false
+    holds
 }
 
 /// For the patches: this relation's entry in the relcache is invalid, or every one if it is 0.
@@ -241,9 +241,4 @@ pub unsafe extern "C" fn pg_amapi_prune_early_ruled_out(
 ) -> bool {
     // SAFETY: An executor that has started has done initial pruning.
     server::is_ruled_out(unsafe { Executor::from_raw(estate) }, partition)
-}
-
-/// Adds the lines of `EXPLAIN (PG_AMAPI)` for the plan that `executor` has started.
-pub fn explain(executor: Executor, output: Explain) {
-    super::explain::describe(Statement::of(executor), Run::notes_of(executor), output);
 }

@@ -6,34 +6,34 @@ use pg::executor::Executor;
 
 use super::by_ranges;
 use super::counters::NOT_STARTED;
-use super::leave::Start;
-use super::pruner::{self, Pruner};
-use super::reason::Reason;
-use super::server::{Note, Run};
+use super::pruner::Pruner;
+use super::reason::RefusalReason;
+use super::server::GenericRun;
 
-pub fn prune(executor: Executor) {
-    let Some(run) = Run::begin(executor) else { return };
+pub fn prune(run: GenericRun) {
+    let GenericRun { executor, assumptions, .. } = run;
+    let pruner =
+        Pruner { assumptions, parameters: executor.parameters(), counter: Some(&NOT_STARTED) };
     // Each worker would prune for itself, and later, so they could disagree.
     if executor.statement().parallelModeNeeded {
-        run.notes.add(Note::Refused(Reason::Parallel.into()));
+        pruner.refuse(RefusalReason::Parallel.into());
     } else if by_ranges::prepare_to_read() {
-        let pruner =
-            Pruner { start: Start::AtOnce, parameters: run.parameters(), notes: run.notes };
         let outcomes =
             run.prune(|table, conditions, live| by_ranges::prune(pruner, table, conditions, live));
-        if run.notes.have_pruned() {
-            lock_indexes(run);
+        if assumptions.has_pruned() {
+            lock_indexes(executor);
             run.apply(outcomes);
         }
     }
-    pruner::count(run.notes.iter(), &NOT_STARTED);
 }
 
 /// `REINDEX INDEX` and a query wait for each other on the index, so a scan that is left out must still lock its own.
-fn lock_indexes(run: Run) {
+fn lock_indexes(executor: Executor) {
     #[cfg(feature = "bulk_locks")]
-    if crate::bulk_locks::lock_indexes(run.executor) {
+    if crate::bulk_locks::lock_indexes(executor) {
         return;
     }
-    run.lock_indexes();
+    if !executor.has_flag(pg::sys::EXEC_FLAG_EXPLAIN_ONLY) {
+        executor.for_each_index(&mut pg::relation::lock);
+    }
 }

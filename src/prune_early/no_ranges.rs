@@ -1,23 +1,35 @@
 //! What stands in for `by_ranges` in a server without the patch `key_ranges`, which has no range to prune by.
 
-use super::pruner::Pruner;
-use super::server::{Condition, Partitioned, Reliance, Set, Table};
+use pg::bitmapset::Bitmapset;
+use pg::memory::Context;
 
-pub fn usable<'a>(_: Table, _: &Partitioned, _: &Set) -> impl Iterator<Item = Condition<'a>> {
+use super::pruner::Pruner;
+use super::server::{Condition, OpenTable, PlannerTable, RangeAssumption};
+
+pub fn usable<'a>(
+    _: PlannerTable,
+    _: OpenTable,
+    _: &Bitmapset,
+) -> impl Iterator<Item = Condition<'a>> {
     core::iter::empty()
 }
 
-pub fn prune<'a>(_: Pruner, _: &Partitioned, _: impl Iterator<Item = Condition<'a>>, _: &mut Set) {}
+pub fn prune(_: Pruner, _: OpenTable, _: &[Condition], _: &mut Bitmapset) {}
 
-pub fn prune_with_children(_: Pruner, _: Table, _: &Partitioned, _: &mut Set) -> Set {
-    Set::new()
+pub fn prune_with_subpartitions<'a>(
+    pruner: Pruner<'a>,
+    _: PlannerTable,
+    _: OpenTable,
+    _: &mut Bitmapset,
+) -> Bitmapset<'a> {
+    Bitmapset::new(pruner.context())
 }
 
 pub fn prepare_to_read() -> bool {
     false
 }
 
-pub fn holds(_: Reliance) -> bool {
+pub fn holds(_: RangeAssumption, _: Context) -> bool {
     false
 }
 

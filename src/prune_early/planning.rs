@@ -1,113 +1,150 @@
 //! Pruning while a plan is made that will run only once.
 
-use pg::injection_point;
-use settings::PRUNE_EARLY;
+use pg::bitmapset::Bitmapset;
+use registry::settings::PRUNE_EARLY;
 
 use super::by_ranges;
 use super::counters::NOT_PLANNED;
-use super::leave::Leave;
-use super::pruner::{self, Pruner};
-use super::reason::Reason;
-use super::server::{Condition, Note, Notes, Partitioned, Set, Statement, Table};
+use super::mode::PruneMode;
+use super::pruner::Pruner;
+use super::reason::RefusalReason;
+use super::server::{
+    Condition, OpenTable, PlanSource, PlannerTable, PruneAssumptions, PruneSteps, Queries,
+    Statement,
+};
 
-/// What the planner's caller has allowed.
-pub fn leave(notes: Option<Notes>) -> Leave {
-    match notes.and_then(|notes| notes.iter().next()) {
-        Some(Note::Leave(options, _)) => Leave::from_options(options),
-        _ => Leave::NONE,
+/// The mode for queries that run once, where their caller has `offered` one.
+///
+/// Pruning is allowed only if it may help: the caller must keep a copy of the queries to plan them again.
+pub fn mode_for_one_run(queries: Queries, offered: PruneMode) -> PruneMode {
+    let may_help = queries.may_have_partitions() && !queries.name_their_partition();
+    if may_help { accept(queries, offered) } else { PruneMode::Reused }
+}
+
+/// The same for the next plan of a prepared statement.
+pub fn mode_for_prepared(source: PlanSource, offered: PruneMode, is_custom: bool) -> PruneMode {
+    // Drivers prepare most statements to run them once, so the first plan is taken to be the only one.
+    let may_prune = match is_custom {
+        true => source.is_unplanned() || !source.needs_custom_costs(),
+        false => source.is_unplanned() && !source.parameters().is_given(),
+    };
+    let queries = source.queries();
+    if may_prune && queries.may_have_partitions() {
+        accept(queries, offered)
+    } else {
+        PruneMode::Reused
     }
+}
+
+fn accept(queries: Queries, offered: PruneMode) -> PruneMode {
+    match offered {
+        // A rule's queries share a snapshot, and the first could change what the second is pruned by.
+        _ if queries.are_several() => PruneMode::Unchecked,
+        // A portal starts a query that only reads as soon as the portal is opened.
+        PruneMode::Portal if queries.only_read() => PruneMode::AtOnce,
+        _ => offered,
+    }
+}
+
+/// The mode that a plan was made in.
+pub fn mode_of(assumptions: Option<PruneAssumptions>) -> PruneMode {
+    assumptions.map_or(PruneMode::Reused, PruneAssumptions::mode)
 }
 
 /// Whether the executor has nothing left to prune as it starts.
-pub fn is_complete(notes: Notes) -> bool {
-    leave(Some(notes)).0.is_ok() && notes.refusal().is_none()
+pub fn is_complete(assumptions: PruneAssumptions) -> bool {
+    assumptions.mode().refusal().is_none() && assumptions.refusal().is_none()
 }
 
-/// Whether a plan lacks partitions, or is a generic one that was made without what later runs would need to be
+/// Whether a plan lacks partitions, or is a generic one that was made without the conditions which later runs need to be
 /// pruned by key ranges.
 pub fn is_single_use(statement: Statement, is_custom: bool) -> bool {
-    let notes = statement.notes().filter(|&notes| leave(Some(notes)).0.is_ok());
-    notes.is_some_and(|notes| notes.have_pruned() || (!is_custom && statement.leaves() > 1))
+    let assumptions = statement.assumptions().filter(|it| it.mode().refusal().is_none());
+    assumptions.is_some_and(|it| it.has_pruned() || (!is_custom && statement.num_leaves() > 1))
 }
 
-/// Takes from `table` the partitions that this execution will not need, but for those that the planner must
-/// still lock, which are returned. With the setting off, that is only noted, for `EXPLAIN` to say whether it
-/// would help.
-pub fn prune(table: Table) -> Set {
-    let (mut live, mut lock_only) = (table.live(), Set::new());
+/// Takes from `table` the partitions that this execution will not need. Those that the planner must still lock stay, and
+/// are returned. With the setting off, the plan keeps them all, and `EXPLAIN` can say whether the setting would help.
+pub fn prune(table: PlannerTable<'_>) -> Option<Bitmapset<'_>> {
+    let mut live = table.live();
     // With one leaf stock has no Append, and nothing is left to gain.
-    let has_more_below = || table.notes().is_some() && table.begins_with_a_branch();
-    if live.is_empty() || (live.count() == 1 && table.is_topmost() && !has_more_below()) {
-        return lock_only;
+    let has_more_below = || table.assumptions().is_some() && !table.first_is_leaf();
+    if live.is_empty() || (live.num_members() == 1 && table.is_topmost() && !has_more_below()) {
+        return None;
     }
-    table.open(|partitioned| {
-        let start = match leave(table.notes()).0 {
-            Ok(start) => start,
-            Err(reason) => return refuse(table, partitioned, &live, reason),
-        };
-        let notes = table.begin_notes();
-        let earlier = notes.len();
-        let pruner = Pruner { start, parameters: table.parameters(), notes };
-        let default = partitioned.default().filter(|&default| live.contains(default));
-        let emptied = narrow(pruner, table, partitioned, &mut live);
+    table.open(|open, steps| {
+        if let Some(reason) = mode_of(table.assumptions()).refusal() {
+            refuse(table, open, steps, &live, reason);
+            return None;
+        }
+        let assumptions = table.begin_assumptions();
+        let counter = PRUNE_EARLY.is_on().then_some(&NOT_PLANNED);
+        let pruner = Pruner { assumptions, parameters: table.parameters(), counter };
+        let default = open.table.default_partition().filter(|&default| live.is_member(default));
+        let mut lock_only = narrow(pruner, table, open, steps, &mut live);
         if !PRUNE_EARLY.is_on() {
-            return;
+            return None;
         }
-        lock_only = emptied;
-        if let Some(default) = default.filter(|&default| !live.contains(default)) {
-            lock_only.insert(default);
-        }
+        // `ATTACH PARTITION` locks the default partition, to keep queries from missing the rows that it moves.
+        lock_only.extend(default.filter(|&default| !live.is_member(default)));
         for partition in lock_only.members() {
-            notes.add(partitioned.lock_note(partition));
+            assumptions.add_locked(open.table.oids()[partition], open.lock_mode);
         }
-        pruner::count(notes.after(earlier), &NOT_PLANNED);
-        live.add(&lock_only);
-        table.keep(&live);
-        injection_point(c"pg-amapi-pruned-while-planning");
-    });
-    lock_only
+        live.add_members(&lock_only);
+        table.keep_only(&live);
+        pg::injection_point(c"pg-amapi-pruned-while-planning");
+        Some(lock_only)
+    })?
 }
 
 /// Prunes `live`, and returns the partitioned partitions that have gone because none of their own is left.
 fn narrow<'a>(
     pruner: Pruner<'a>,
-    table: Table<'a>,
-    partitioned: &Partitioned<'a>,
-    live: &mut Set,
-) -> Set {
-    let refuse = |refusal| pruner.notes.add(Note::Refused(refusal));
+    table: PlannerTable<'a>,
+    open: OpenTable,
+    steps: PruneSteps<'a, '_>,
+    live: &mut Bitmapset<'a>,
+) -> Bitmapset<'a> {
     // The executor prunes nothing in a partitionwise plan, or without an Append.
     let if_changing = if table.may_go_partitionwise() {
-        Some(Reason::Partitionwise)
+        Some(RefusalReason::Partitionwise)
     } else {
-        table.may_have_one_leaf().then_some(Reason::Changing)
+        table.may_have_one_leaf().then_some(RefusalReason::Changing)
     };
-    let outcome = pruner.by_steps(partitioned, live, if_changing).inspect_err(|&it| refuse(it));
-    if partitioned.is_pruned_later() {
-        refuse(Reason::Subquery.into());
+    let outcome = pruner.by_steps(steps, live, if_changing);
+    if let Err(refusal) = outcome {
+        pruner.refuse(refusal);
     }
-    if outcome.is_err_and(|it| it.reason == Reason::Error) {
-        return Set::new();
+    if steps.prunes_later {
+        pruner.refuse(RefusalReason::Subquery.into());
     }
-    by_ranges::prune_with_children(pruner, table, partitioned, live)
+    if outcome.is_err_and(|it| it.reason == RefusalReason::Error) {
+        return Bitmapset::new(pruner.context());
+    }
+    by_ranges::prune_with_subpartitions(pruner, table, open, live)
 }
 
 /// Says why the table is left to stock, if there is anything that it might have been pruned by.
-fn refuse(table: Table, partitioned: &Partitioned, live: &Set, reason: Reason) {
-    let has_ranges = || by_ranges::usable(table, partitioned, live).next().is_some();
-    if PRUNE_EARLY.is_on() && (partitioned.has_steps() || has_ranges()) {
+fn refuse(
+    table: PlannerTable,
+    open: OpenTable,
+    steps: PruneSteps,
+    live: &Bitmapset,
+    reason: RefusalReason,
+) {
+    let has_ranges = || by_ranges::usable(table, open, live).next().is_some();
+    if PRUNE_EARLY.is_on() && (!steps.is_empty() || has_ranges()) {
         reason.count();
-        // A generic plan may yet be pruned when it is used again.
-        if reason != Reason::Reused || table.parameters().are_given() {
-            table.begin_notes().add(Note::Refused(reason.into()));
+        // A generic plan may yet be pruned as it starts.
+        if reason != RefusalReason::Reused || table.parameters().is_given() {
+            table.begin_assumptions().add_refusal(reason.into());
         }
     }
 }
 
-/// Calls `each` with what a generic plan's runs may prune this table by, apart from its steps.
-pub fn conditions<'a>(table: Table<'a>, each: impl FnMut(Condition<'a>)) {
-    let may_be_generic = leave(table.notes()).0 == Leave::NONE.0 && !table.parameters().are_given();
-    if may_be_generic {
-        table.open(|it| by_ranges::usable(table, it, &table.live()).for_each(each));
+/// Calls `each` with the conditions by which a generic plan's runs may prune this table.
+pub fn conditions<'a>(table: PlannerTable<'a>, each: impl FnMut(Condition<'a>)) {
+    if mode_of(table.assumptions()) == PruneMode::Reused && !table.parameters().is_given() {
+        table.open(|open, _| by_ranges::usable(table, open, &table.live()).for_each(each));
     }
 }

@@ -2,14 +2,11 @@
 
 use core::ffi::CStr;
 
-use pg::Counter;
+use pg::expression::Expr;
 
-use super::counters::{
-    STOCK_ERROR, STOCK_EXPRESSION, STOCK_LATER, STOCK_PARALLEL, STOCK_PARTITIONWISE, STOCK_RANGES,
-    STOCK_REUSED,
-};
+use super::counters;
 
-/// A value that follows from several of these goes by the last.
+/// What a partition is pruned by. A value that follows from several of these counts as the last of them.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Means {
     Parameters,
@@ -19,72 +16,49 @@ pub enum Means {
 }
 
 impl Means {
-    /// Each with its label in `EXPLAIN`.
-    pub const ALL: [(Self, &CStr); 4] = [
-        (Self::Parameters, c"Pruned by Parameters"),
-        (Self::Time, c"Pruned by Time"),
-        (Self::Session, c"Pruned by Session"),
-        (Self::KeyRanges, c"Pruned by Key Ranges"),
-    ];
+    /// The label of each in `EXPLAIN`.
+    pub const LABELS: [&CStr; 4] =
+        [c"Pruned by Parameters", c"Pruned by Time", c"Pruned by Session", c"Pruned by Key Ranges"];
 }
 
-#[derive(Clone, Copy, PartialEq)]
-pub enum Reason {
-    Reused,
-    Later,
-    Function,
-    Reads,
-    Type,
-    Domain,
-    Subquery,
-    Unknown,
-    Changing,
-    Changed,
-    Error,
-    Partitionwise,
-    Parallel,
-    Serializable,
+/// Something that might have pruned more was not used.
+#[derive(Clone, Copy)]
+pub struct Refusal<'a> {
+    pub reason: RefusalReason,
+    /// The expression that it is about.
+    pub culprit: Option<Expr<'a>>,
 }
 
-/// For each reason, its row of `pg_amapi_stats` and its words in `EXPLAIN`.
-static ALL: [(Reason, &Counter, &CStr); 14] = [
-    (Reason::Reused, &STOCK_REUSED, c"the plan may be used again"),
-    (Reason::Later, &STOCK_LATER, c"the plan does not start at once"),
-    (Reason::Function, &STOCK_EXPRESSION, c"a function is not built in"),
-    (Reason::Reads, &STOCK_EXPRESSION, c"a function reads more than the time and the session"),
-    (Reason::Type, &STOCK_EXPRESSION, c"a type is not a simple one"),
-    (Reason::Domain, &STOCK_EXPRESSION, c"a domain has a constraint"),
-    (Reason::Subquery, &STOCK_EXPRESSION, c"a value comes from a subquery or an outer query"),
-    (Reason::Unknown, &STOCK_EXPRESSION, c"an expression is of another kind"),
-    (Reason::Changing, &STOCK_EXPRESSION, c"a value may change while the statement runs"),
-    (Reason::Changed, &STOCK_EXPRESSION, c"a value has lately failed its check"),
-    (Reason::Error, &STOCK_ERROR, c"a value could not be computed"),
-    (Reason::Partitionwise, &STOCK_PARTITIONWISE, c"the plan may be partitionwise"),
-    (Reason::Parallel, &STOCK_PARALLEL, c"the plan needs its workers"),
-    (Reason::Serializable, &STOCK_RANGES, c"key ranges do not prune in a serializable transaction"),
-];
-
-impl Reason {
-    /// The one for which `as usize` gives this.
-    pub fn numbered(number: usize) -> Self {
-        ALL[number].0
+impl From<RefusalReason> for Refusal<'_> {
+    fn from(reason: RefusalReason) -> Self {
+        Self { reason, culprit: None }
     }
+}
 
-    pub fn count(self) {
-        ALL[self as usize].1.add(1);
-    }
-
-    pub fn words(self) -> &'static CStr {
-        ALL[self as usize].2
+pg::reasons! {
+    RefusalReason {
+        Reused: counters::STOCK_REUSED, c"the plan may be used again";
+        Later: counters::STOCK_LATER, c"the plan does not start at once";
+        Function: counters::STOCK_EXPRESSION, c"a function is not built in";
+        Reads: counters::STOCK_EXPRESSION, c"a function reads more than the time and the session";
+        Type: counters::STOCK_EXPRESSION, c"a type is not a simple one";
+        Domain: counters::STOCK_EXPRESSION, c"a domain has a constraint";
+        Subquery: counters::STOCK_EXPRESSION, c"a value comes from a subquery or an outer query";
+        Unknown: counters::STOCK_EXPRESSION, c"an expression is of another kind";
+        Changing: counters::STOCK_EXPRESSION, c"a value may change while the statement runs";
+        Changed: counters::STOCK_EXPRESSION, c"a value has lately failed its check";
+        Error: counters::STOCK_ERROR, c"a value could not be computed";
+        Partitionwise: counters::STOCK_PARTITIONWISE, c"the plan may be partitionwise";
+        Parallel: counters::STOCK_PARALLEL, c"the plan needs its workers";
+        Serializable: counters::STOCK_RANGES, c"key ranges do not prune in a serializable transaction";
     }
 }
 
 #[test]
 fn the_docs_have_the_words_of_each_reason() {
-    let settings = include_str!("../../docs/settings.md");
-    for (number, (reason, _, words)) in ALL.iter().enumerate() {
+    for words in RefusalReason::WORDS {
         assert!(
-            *reason as usize == number && settings.contains(words.to_str().unwrap()),
+            include_str!("../../docs/settings.md").contains(words.to_str().unwrap()),
             "{words:?}"
         );
     }

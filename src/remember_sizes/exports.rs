@@ -9,7 +9,7 @@ use pg::sys::{BlockNumber, RelFileLocator, Relation};
 /// The pointer is valid.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn pg_amapi_remember_sizes_changed(file: *const RelFileLocator) {
-    // SAFETY: The caller's promise.
+    // SAFETY: The storage manager passes a pointer into its own entry.
     super::changed(unsafe { &*file });
 }
 
@@ -20,6 +20,6 @@ pub unsafe extern "C" fn pg_amapi_remember_sizes_changed(file: *const RelFileLoc
 /// The relation is open and has storage.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn pg_amapi_remember_sizes_blocks(relation: Relation) -> BlockNumber {
-    // SAFETY: The caller's promise.
+    // SAFETY: The planner keeps the relation open and locked, and has checked that it has storage.
     super::blocks(unsafe { pg::relation::Relation::from_raw(relation) })
 }

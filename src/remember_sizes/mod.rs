@@ -1,6 +1,7 @@
 //! The planner remembers relation sizes, exactly.
 //!
-//! Whoever changes a file's size then raises a shared counter, which the file's number picks. A
+//! Take a query on a hundred partitions. The planner wants the size of each table and index, and [`blocks`] asks the kernel only
+//! for those that have changed since the last query. Whoever changes a file's size then raises a shared counter, which the file's number picks. A
 //! reader takes that counter before it asks the kernel. So a size is right for as long as the
 //! counter has the value that is remembered with it.
 
@@ -15,23 +16,23 @@ mod server;
 use core::sync::atomic::{AtomicU64, Ordering};
 
 use counters::{HITS, MISSES};
-use pg::Feature;
 use pg::relation::Relation;
 use pg::shared::Shared;
 use pg::sys::{BlockNumber, RelFileLocator};
-use settings::REMEMBER_SIZES;
+use registry::settings::REMEMBER_SIZES;
+use registry::{Feature, declared};
 
 pub static FEATURE: Feature = Feature {
-    name: c"remember_sizes",
     counters: counters::ALL,
-    start: || CHANGES.reserve(),
+    start: || CHANGES.reserve(c"pg_amapi relation changes"),
     obstacle: || REMEMBER_SIZES.obstacle().or_else(pg::shared::obstacle),
+    ..declared::REMEMBER_SIZES
 };
 
 /// A prime, since the numbers of partitions' files come at regular intervals.
 const COUNTERS: usize = 4093;
 
-static CHANGES: Shared<AtomicU64> = Shared::new(c"pg_amapi relation changes", || COUNTERS);
+static CHANGES: Shared<AtomicU64> = Shared::new(|| COUNTERS);
 
 /// There are none while the system catalogs are bootstrapped.
 fn counter(file: &RelFileLocator) -> Option<&'static AtomicU64> {
@@ -40,7 +41,9 @@ fn counter(file: &RelFileLocator) -> Option<&'static AtomicU64> {
 }
 
 fn changed(file: &RelFileLocator) {
-    counter(file).map(|changes| changes.fetch_add(1, Ordering::Release));
+    if let Some(changes) = counter(file) {
+        changes.fetch_add(1, Ordering::Release);
+    }
 }
 
 fn blocks(relation: Relation) -> BlockNumber {

@@ -28,12 +28,10 @@ static BY_HANDLER: Slots = Slots::new(HANDLERS);
 /// A slot is set only while `catalog::HANDLERS` has the entry that it stands for.
 static BY_AM: Slots = Slots::new(AMS);
 
-#[inline]
 pub fn of_handler(handler: Oid) -> Option<&'static Routine> {
     BY_HANDLER.slot(handler)?.get()
 }
 
-#[inline]
 pub fn of_am(amoid: Oid) -> Option<&'static Routine> {
     BY_AM.slot(amoid)?.get()
 }
@@ -81,7 +79,6 @@ impl Slots {
         Self { oids, routines: [const { Latest::new() }; SLOTS] }
     }
 
-    #[inline]
     fn slot(&self, oid: Oid) -> Option<&Latest<Routine>> {
         let index = oid as usize % SLOTS;
         (self.oids[index] == oid).then(|| &self.routines[index])

@@ -42,7 +42,7 @@ pub fn strategy(
     if is_btree_strategy(amoid, cmptype) {
         return cmptype as StrategyNumber;
     }
-    // SAFETY: As in `compare_type`.
+    // SAFETY: The lookup gives a struct or raises, and the arguments match the callback.
     let strategy = unsafe {
         let translate = (*lookup::by_am(amoid, false)).amtranslatecmptype;
         translate.map_or(INVALID_STRATEGY, |translate| translate(cmptype, opfamily))
@@ -61,7 +61,7 @@ pub fn validate(opclass: Oid) -> bool {
         error!(c"amvalidate").raise(c"cache lookup failed for operator class %u", (opclass,))
     };
     let routine = lookup::by_am(amoid, false);
-    // SAFETY: As in `compare_type`.
+    // SAFETY: The lookup gives a struct or raises, and the arguments match the callback.
     unsafe {
         let Some(validate) = (*routine).amvalidate else {
             let format = c"function amvalidate is not defined for index access method %u";

@@ -2,15 +2,14 @@
 
 use core::ffi::{c_int, c_void};
 
-use pg::abi::{PgAmapiAmStatus, PgAmapiTableStatus};
-use pg::memory;
+use pg::memory::Context;
 use pg::sys::{
     CompareType, Datum, FunctionCallInfo, IndexAmRoutine, MemoryContext, NullableDatum, Oid,
     StrategyNumber,
 };
 
 use super::handler::Handler;
-use super::{callbacks, lookup, relcache, shared, status};
+use super::{callbacks, lookup, relcache, shared};
 
 /// The routine struct that a handler function gives. A built-in handler needs no catalog access.
 ///
@@ -21,7 +20,7 @@ use super::{callbacks, lookup, relcache, shared, status};
 /// `amhandler` is no function, or one that returns index_am_handler.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn GetIndexAmRoutine(amhandler: Oid) -> *mut IndexAmRoutine {
-    // SAFETY: The caller's promise.
+    // SAFETY: The OID is no function, or one that returns `index_am_handler`.
     lookup::by_handler(unsafe { Handler::new(amhandler) })
 }
 
@@ -61,7 +60,7 @@ pub extern "C" fn IndexAmTranslateCompareType(
 /// fmgr is the caller.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn amvalidate(fcinfo: FunctionCallInfo) -> Datum {
-    // SAFETY: The caller's promise. The function's one argument follows the struct.
+    // SAFETY: fmgr has passed the function's one argument, which follows the struct.
     let opclass = unsafe { (*(&raw const (*fcinfo).args).cast::<NullableDatum>()).value };
     callbacks::validate(opclass as Oid).into()
 }
@@ -73,7 +72,7 @@ pub unsafe extern "C" fn amvalidate(fcinfo: FunctionCallInfo) -> Datum {
 /// As for GetIndexAmRoutine.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn pg_amapi_relcache_routine(amhandler: Oid) -> *mut IndexAmRoutine {
-    // SAFETY: The caller's promise.
+    // SAFETY: The OID is no function, or one that returns `index_am_handler`.
     relcache::allocate(unsafe { Handler::new(amhandler) })
 }
 
@@ -84,7 +83,7 @@ pub unsafe extern "C" fn pg_amapi_relcache_routine(amhandler: Oid) -> *mut Index
 /// `routine` is from pg_amapi_relcache_routine, and is not used again.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn pg_amapi_relcache_free(routine: *mut IndexAmRoutine) {
-    // SAFETY: The caller's promise.
+    // SAFETY: The struct is from `allocate`, and the relcache is done with it.
     unsafe { relcache::free(routine) }
 }
 
@@ -103,30 +102,18 @@ pub unsafe extern "C" fn pg_amapi_chunk_realloc(
     size: usize,
     flags: c_int,
 ) -> *mut c_void {
-    // SAFETY: The caller's promise.
+    // SAFETY: The server has found our methods in the header of this chunk.
     unsafe { shared::realloc(pointer, size, flags) }
 }
 
 /// For the patches: GetMemoryChunkContext() of a shared struct, which is TopMemoryContext.
 #[unsafe(no_mangle)]
 pub extern "C" fn pg_amapi_chunk_context(_pointer: *mut c_void) -> MemoryContext {
-    memory::top()
+    Context::top().as_ptr()
 }
 
 /// For the patches: GetMemoryChunkSpace() of a shared struct.
 #[unsafe(no_mangle)]
 pub extern "C" fn pg_amapi_chunk_space(_pointer: *mut c_void) -> usize {
     shared::CHUNK_SIZE
-}
-
-/// This process's table as a whole.
-#[unsafe(no_mangle)]
-pub extern "C" fn pg_amapi_table_status() -> PgAmapiTableStatus {
-    status::table()
-}
-
-/// The access method `amoid`, whose handler is `amhandler`, in this process.
-#[unsafe(no_mangle)]
-pub extern "C" fn pg_amapi_am_status(amoid: Oid, amhandler: Oid) -> PgAmapiAmStatus {
-    status::am(amoid, amhandler)
 }

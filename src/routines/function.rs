@@ -8,13 +8,13 @@ use pg::{Exclusive, Local, syscache};
 
 /// What `fmgr_info` said of a function that has not been called through it.
 #[derive(Clone, Copy)]
-struct Found(FmgrInfo);
+struct Resolved(FmgrInfo);
 
 // SAFETY: Its pointers are to code, or are null, or are replaced before they are used.
-unsafe impl Send for Found {}
+unsafe impl Send for Resolved {}
 
 /// By the OID's low bits, each with the epoch in which it was found.
-static RECENT: Exclusive<[Option<(usize, Found)>; 7]> = Exclusive::new([None; 7]);
+static RECENT: Exclusive<[Option<(usize, Resolved)>; 7]> = Exclusive::new([None; 7]);
 /// Raised by any change to `pg_proc`. It is 0 while nothing would raise it.
 static EPOCH: Local<usize> = Local::new(0);
 
@@ -40,17 +40,17 @@ pub fn read(function: Oid) -> FmgrInfo {
 #[inline]
 pub fn recall(function: Oid) -> FmgrInfo {
     let epoch = EPOCH.get();
-    // SAFETY: One thread. That hook may want another function called each time.
+    // SAFETY: Only this thread writes the variable. That hook may want another function called each time.
     if epoch == 0 || unsafe { sys::needs_fmgr_hook }.is_some() {
         return read(function);
     }
     match RECENT.with(|recent| recent[function as usize % recent.len()]).flatten() {
-        Some((found_in, Found(info))) if found_in == epoch && info.fn_oid == function => info,
+        Some((found_in, Resolved(info))) if found_in == epoch && info.fn_oid == function => info,
         _ => {
             // If this processes an invalidation, the entry is out of date from the start.
             let info = read(function);
             RECENT.with(|recent| {
-                recent[function as usize % recent.len()] = Some((epoch, Found(info)))
+                recent[function as usize % recent.len()] = Some((epoch, Resolved(info)))
             });
             info
         }

@@ -2,8 +2,9 @@
 
 use core::ptr;
 
+use pg::memory::Context;
 use pg::sys::{self, Datum, IndexAmRoutine, MemoryContext, MemoryContextData, Oid};
-use pg::{Local, error, memory};
+use pg::{Local, error};
 
 use super::function;
 use super::routine::Routine;
@@ -22,20 +23,17 @@ pub struct Handler(Oid);
 impl Handler {
     /// # Safety
     ///
-    /// The invariant holds, as it does for a function that returns `index_am_handler`.
-    #[inline]
+    /// The OID is no function, or one that returns `index_am_handler`.
     pub unsafe fn new(oid: Oid) -> Self {
         Self(oid)
     }
 
-    #[inline]
     pub fn oid(self) -> Oid {
         self.0
     }
 }
 
 /// Whether a handler is on the stack.
-#[inline]
 pub fn is_running() -> bool {
     RUNNING.get()
 }
@@ -47,30 +45,30 @@ pub fn is_running() -> bool {
 /// after a cache reset before our invalidation callback has run.
 pub fn call(Handler(handler): Handler, recall: bool) -> Routine {
     if is_running() {
-        // SAFETY: The handler's invariant, and fmgr checks the OID. The outermost call cleans up.
+        // SAFETY: A handler reads no argument, and returns null or a node. fmgr checks the OID, and the outermost call
+        // frees the answer.
         return unsafe { read_answer(handler, sys::OidFunctionCall0Coll(handler, 0)) };
     }
 
-    let (callers, scratch) = (memory::current(), scratch());
+    let scratch = scratch();
     let mut info = if recall { function::recall(handler) } else { function::read(handler) };
     info.fn_mcxt = scratch;
-    // SAFETY: As above, and the answer is copied before tidying. After an error, whoever catches
-    // it restores the current context, and the next call tidies up.
+    // SAFETY: A handler reads no argument, and returns null or a node. That is copied before the scratch context is
+    // reset. After an error, the next call resets it.
     unsafe {
-        tidy(scratch);
-        sys::CurrentMemoryContext = scratch;
-        let answer = sys::amapi_shim_call_flagged(&raw mut info, RUNNING.as_ptr());
-        sys::CurrentMemoryContext = callers;
-        let routine = read_answer(handler, answer);
-        tidy(scratch);
+        reset_if_large(scratch);
+        let run = || sys::amapi_shim_call_flagged(&raw mut info, RUNNING.as_ptr());
+        let routine = read_answer(handler, Context::from_raw(scratch).make_current(run));
+        reset_if_large(scratch);
         routine
     }
 }
 
 fn scratch() -> MemoryContext {
     if SCRATCH.get().is_null() {
-        // SAFETY: One thread.
-        SCRATCH.set(unsafe { sys::amapi_shim_create_context() });
+        let sizes =
+            [sys::ALLOCSET_DEFAULT_INITSIZE, sys::ALLOCSET_DEFAULT_MAXSIZE].map(|it| it as usize);
+        SCRATCH.set(Context::top().child(c"pg_amapi handler", sizes[0], sizes[1]).as_ptr());
     }
     SCRATCH.get()
 }
@@ -81,7 +79,7 @@ fn scratch() -> MemoryContext {
 /// # Safety
 ///
 /// `scratch` is the scratch context, and no handler is running.
-unsafe fn tidy(scratch: MemoryContext) {
+unsafe fn reset_if_large(scratch: MemoryContext) {
     // SAFETY: The context is never deleted, and nothing in it is needed.
     unsafe {
         let MemoryContextData { mem_allocated, firstchild, reset_cbs, .. } = *scratch;

@@ -7,10 +7,9 @@ use pg::sys::{IndexAmRoutine, Oid};
 use super::handler::Handler;
 use super::routine::Routine;
 use super::{built_in, catalog, handler, shared};
-use settings::SHARE_ROUTINES;
+use registry::settings::SHARE_ROUTINES;
 
 /// The struct for an access method, or null if there is none and `noerror` is set.
-#[inline]
 pub fn by_am(amoid: Oid, noerror: bool) -> *mut IndexAmRoutine {
     match built_in::of_am(amoid) {
         Some(shared) if !handler::is_running() => shared.as_ptr(),

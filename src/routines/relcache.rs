@@ -5,7 +5,9 @@
 //! shared struct, for which that does nothing, and only [`free`] frees it.
 
 use core::mem::offset_of;
+use core::ptr;
 
+use pg::memory::Context;
 use pg::sys::{self, IndexAmRoutine};
 
 use super::handler::Handler;
@@ -15,19 +17,15 @@ use super::shared::Chunk;
 /// A new copy of what `handler` answers.
 pub fn allocate(handler: Handler) -> *mut IndexAmRoutine {
     let chunk = Chunk::new(lookup::for_relcache(handler));
-    // SAFETY: The relcache makes that context before any entry. The allocation is MAXALIGNed and large
-    // enough, or it does not return.
-    unsafe {
-        let copy = sys::MemoryContextAlloc(sys::CacheMemoryContext, size_of::<Chunk>());
-        copy.cast::<Chunk>().write(chunk);
-        copy.byte_add(offset_of!(Chunk, routine)).cast()
-    }
+    // SAFETY: The relcache makes that context before any entry, and never resets it.
+    let context = unsafe { Context::from_raw(sys::CacheMemoryContext) };
+    ptr::from_mut(context.alloc(chunk)).wrapping_byte_add(offset_of!(Chunk, routine)).cast()
 }
 
 /// # Safety
 ///
 /// `routine` is from [`allocate`], and is not used again.
 pub unsafe fn free(routine: *mut IndexAmRoutine) {
-    // SAFETY: The caller's promise.
+    // SAFETY: The struct lies at that offset in a chunk from `allocate`.
     unsafe { sys::pfree(routine.byte_sub(offset_of!(Chunk, routine)).cast()) }
 }

@@ -4,7 +4,8 @@ use core::mem::{MaybeUninit, offset_of};
 use core::ops::Range;
 use core::ptr;
 
-use pg::sys::{self, IndexAmRoutine, Oid};
+use pg::memory;
+use pg::sys::{IndexAmRoutine, Oid};
 
 pub const SIZE: usize = size_of::<IndexAmRoutine>();
 
@@ -41,18 +42,12 @@ impl Routine {
     }
 
     /// The struct for C, which must not write to it.
-    #[inline]
     pub fn as_ptr(&'static self) -> *mut IndexAmRoutine {
         ptr::from_ref(self).cast_mut().cast()
     }
 
     /// A copy in the current memory context.
     pub fn private_copy(&self) -> *mut IndexAmRoutine {
-        // SAFETY: The allocation is MAXALIGNed and large enough, or it does not return.
-        unsafe {
-            let copy = sys::palloc(SIZE).cast::<Self>();
-            copy.write(*self);
-            copy.cast()
-        }
+        memory::with_current(|context| ptr::from_mut(context.copy(self)).cast())
     }
 }

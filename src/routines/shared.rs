@@ -4,8 +4,9 @@
 use core::ffi::{c_int, c_void};
 use core::ptr;
 
+use pg::Local;
+use pg::memory::Context;
 use pg::sys::{self, Oid};
-use pg::{Local, memory};
 use pg_amapi_table::Interner;
 
 use super::counters::{BYTES_LEAKED, REFUSED_STRUCTS};
@@ -75,8 +76,8 @@ fn leak(routine: &Routine) -> Option<&'static Routine> {
     LEAKED.set(LEAKED.get() + 1);
     BYTES_LEAKED.add(CHUNK_SIZE as u64);
 
-    // SAFETY: The chunk is inside the block, and with one thread nobody else has it yet. It is
-    // never written again and never unmapped, which holds even if mprotect fails.
+    // SAFETY: The chunk is inside the block, and nobody else has it yet. It is never written again and never unmapped,
+    // which holds even if mprotect fails.
     unsafe {
         let chunk = block.add(index);
         chunk.write(Chunk::new(*routine));
@@ -94,7 +95,7 @@ fn leak(routine: &Routine) -> Option<&'static Routine> {
 pub unsafe fn realloc(shared: *const c_void, size: usize, flags: c_int) -> *mut c_void {
     // SAFETY: No more is copied than either side holds.
     unsafe {
-        let copy = sys::MemoryContextAllocExtended(memory::top(), size, flags);
+        let copy = sys::MemoryContextAllocExtended(Context::top().as_ptr(), size, flags);
         if !copy.is_null() {
             copy.copy_from_nonoverlapping(shared, size.min(routine::SIZE));
         }

@@ -44,6 +44,7 @@ create function limit_file_size(bytes bigint) returns void as 'observer' languag
 
 create function holds_lock(regclass, mode int, or_stronger bool) returns bool as 'locks' language c;
 create function unlock_relation(regclass, mode int) returns void as 'locks' language c;
+create function make_library_panic(holds_lwlock bool) returns int as 'locks' language c;
 
 create function wrap_one(regclass, bitmap bool) returns void as 'wrapper' language c;
 create function wrap_index(regclass, in_place bool = false) returns void as 'wrapper' language c;

@@ -5,6 +5,8 @@
  */
 #include "postgres.h"
 
+#include <dlfcn.h>
+
 #include "fmgr.h"
 #include "storage/lmgr.h"
 #include "utils/resowner.h"
@@ -29,4 +31,17 @@ unlock_relation(PG_FUNCTION_ARGS)
 	UnlockRelationOid(PG_GETARG_OID(0), PG_GETARG_INT32(1));
 	CurrentResourceOwner = statement_owner;
 	PG_RETURN_VOID();
+}
+
+/* Asks the library to give up a bulk lock that this backend does not hold */
+PG_FUNCTION_INFO_V1(make_library_panic);
+Datum
+make_library_panic(PG_FUNCTION_ARGS)
+{
+	int			(*give_up) (Oid, LOCKMODE, void *, bool *);
+
+	give_up = dlsym(RTLD_DEFAULT, "pg_amapi_bulk_locks_remove");
+	if (PG_GETARG_BOOL(0))
+		LWLockAcquire(OidGenLock, LW_EXCLUSIVE);
+	PG_RETURN_INT32(give_up(1, AccessShareLock, NULL, NULL));
 }

@@ -12,7 +12,6 @@ const PIN: usize = 2 << 10;
 const LINKS: usize = 32;
 
 /// Where the heap ends. This makes no system call.
-#[inline]
 pub fn top() -> usize {
     // SAFETY: With 0 it only reads.
     unsafe { libc::sbrk(0) as usize }
@@ -60,7 +59,7 @@ impl Block {
     }
 
     fn shrink(mut self) -> Self {
-        // SAFETY: The invariant, which a failure leaves true.
+        // SAFETY: The block owns its memory. If `realloc` fails, it still does.
         if let Some(start) = NonNull::new(unsafe { libc::realloc(self.start.as_ptr(), PIN) }) {
             (self.start, self.size) = (start, PIN);
         }
@@ -74,7 +73,7 @@ impl Block {
 
 impl Drop for Block {
     fn drop(&mut self) {
-        // SAFETY: The invariant.
+        // SAFETY: The block owns its memory, which is from malloc.
         unsafe { libc::free(self.start.as_ptr()) }
     }
 }
@@ -143,7 +142,7 @@ impl Holes {
             }
             size
         };
-        // SAFETY: The invariant.
+        // SAFETY: Each block in the list begins with the `Option<Block>` that follows it.
         let next =
             |block: &&Block| unsafe { block.start.cast::<Option<Block>>().as_ref().as_ref() };
         core::iter::successors(self.first.as_ref(), next).map(discard).sum()
@@ -158,7 +157,7 @@ impl Holes {
 
     fn pop(&mut self) -> Option<Block> {
         let block = self.first.take()?;
-        // SAFETY: The invariant. The link is read once, since the block leaves the list.
+        // SAFETY: The block begins with its link, which is read only once since the block leaves the list.
         self.first = unsafe { block.start.cast().read() };
         Some(block)
     }

@@ -1,11 +1,13 @@
 //! A process keeps freed memory while it is reusing it.
 //!
-//! glibc gives memory back only from the top of its heap, so one small block there, the pin, keeps
-//! all below it. `keeper` decides when, `heap.rs` does it, `limits.rs` says how much, and
-//! `malloc.rs` whether it can work at all.
+//! Take a query on a hundred partitions, run again and again. Its scans make glibc's heap grow, and at its end glibc
+//! gives that memory back, only for the next run to fault it in again. [`peak`] sees the heap at its highest, and [`begin`]
+//! at its lowest. After three such falls in quick succession, `begin` leaves one small block at the top of the heap, the *pin*.
+//! glibc gives memory back only from the top, so the pin keeps all below it. Once queries no longer use that memory,
+//! [`release_if_due`] gives it back and frees the pin.
 //!
-//! The patch calls in through the library's `src/keep_memory`. On a server without the patch, the
-//! module's `unpatched.rs` and `timer.rs` do so.
+//! `keeper` decides when, `heap.rs` does it, `limits.rs` says how much, and `malloc.rs` whether it can work at all.
+//! The patch calls in through the library's `src/keep_memory`, and the module through [`unpatched`].
 
 #![cfg_attr(not(test), no_std)]
 
@@ -16,42 +18,36 @@ mod keeper;
 mod limits;
 mod malloc;
 mod process;
+pub mod unpatched;
 
 use core::ffi::{CStr, c_char};
 
 use counters::{KEPT_BYTES, RELEASED_BYTES, RELEASES};
 use keeper::Keeper;
-use pg::abi::PgAmapiMemoryStatus;
-use pg::{Exclusive, Feature, Local, sys};
+use pg::call::Call;
+use pg::call::SqlValue::{Bigint, Bool};
+use pg::{Exclusive, Local, sys};
 use process::Real;
-use settings::{KEEP_MEMORY, KEEP_MEMORY_TOTAL};
+use registry::settings::{KEEP_MEMORY, KEEP_MEMORY_TOTAL};
+use registry::{Feature, declared};
 
-/// The feature, for whichever of the library and the module provides it.
+/// The feature as the patch drives it.
 pub static FEATURE: Feature =
-    Feature { name: c"keep_memory", counters: counters::ALL, start, obstacle };
+    Feature { counters: counters::ALL, view: Some(view), start, obstacle, ..declared::KEEP_MEMORY };
 
-static STARTED: Local<bool> = Local::new(false);
 /// Why this process keeps nothing for good: a static string, or null.
 static DISABLED: Local<*const c_char> = Local::new(core::ptr::null());
 static KEEPER: Exclusive<Keeper<Real>> = Exclusive::new(Keeper::NEW);
 
 fn start() {
-    STARTED.set(true);
-    malloc::obstacle().inspect(|reason| DISABLED.set(reason.as_ptr()));
-    // SAFETY: One thread.
-    if KEEP_MEMORY.get() > 0 && unsafe { sys::IsPostmasterEnvironment } {
-        hindrance().into_iter().for_each(log_obstacle);
+    if let Some(reason) = malloc::obstacle() {
+        DISABLED.set(reason.as_ptr());
     }
-}
-
-/// Whether this copy of the crate is the one that provides the feature.
-pub fn is_started() -> bool {
-    STARTED.get()
-}
-
-/// Tells the administrator why the setting does nothing.
-pub fn log_obstacle(reason: &CStr) {
-    pg::error!(c"pg_amapi_keep").log(c"pg_amapi.keep_memory has no effect: %s", (reason,));
+    // SAFETY: The variable is set once, as the process starts.
+    let is_wanted = KEEP_MEMORY.get() > 0 && unsafe { sys::IsPostmasterEnvironment };
+    if let Some(reason) = is_wanted.then(hindrance).flatten() {
+        FEATURE.log_obstacle(reason);
+    }
 }
 
 fn obstacle() -> Option<&'static CStr> {
@@ -71,9 +67,9 @@ fn hindrance() -> Option<&'static CStr> {
 }
 
 /// Has this process keep nothing from now on.
-pub fn disable(reason: &'static CStr) {
+fn disable(reason: &'static CStr) {
     DISABLED.set(disabled().unwrap_or(reason).as_ptr());
-    tend();
+    release_if_due();
 }
 
 fn disabled() -> Option<&'static CStr> {
@@ -83,47 +79,38 @@ fn disabled() -> Option<&'static CStr> {
 }
 
 /// The most that this process may keep by its setting.
-#[inline]
 pub fn limit() -> usize {
     if DISABLED.get().is_null() { KEEP_MEMORY.get() as usize * 1024 } else { 0 }
 }
 
 /// A query is about to be planned or started, and at most `limit` may be kept for it.
-#[inline]
 pub fn begin(limit: usize) {
     KEEPER.with(|keeper| keeper.begin(&Real, limit));
 }
 
 /// A query is about to free memory, of which `size` is known.
-#[inline]
 pub fn peak(size: usize) {
     KEEPER.with(|keeper| keeper.peak(&Real, size));
 }
 
 /// Gives back what is due. If memory is left, returns the milliseconds until the next call is.
-#[inline]
-pub fn tend() -> Option<u64> {
-    KEEPER.with(|keeper| keeper.tend(&Real, limit()))?
+pub fn release_if_due() -> Option<u64> {
+    KEEPER.with(|keeper| keeper.release_if_due(&Real, limit()))?
 }
 
 /// Gives everything back at once.
 pub fn release() {
-    KEEPER.with(|keeper| keeper.tend(&Real, 0));
+    KEEPER.with(|keeper| keeper.release_if_due(&Real, 0));
 }
 
 /// Whether there is anything to give back.
-#[inline]
 pub fn is_keeping() -> bool {
     KEPT_BYTES.get() > 0
 }
 
-/// This process's kept and released memory.
-pub fn status() -> PgAmapiMemoryStatus {
-    PgAmapiMemoryStatus {
-        defined: is_started(),
-        active: is_started() && obstacle().is_none(),
-        kept_bytes: KEPT_BYTES.get(),
-        released_bytes: RELEASED_BYTES.get(),
-        releases: RELEASES.get(),
-    }
+/// This process's row of `pg_amapi_memory`.
+fn view(call: Call) -> sys::Datum {
+    let [kept, released, releases] =
+        [&KEPT_BYTES, &RELEASED_BYTES, &RELEASES].map(|it| Bigint(it.get()));
+    call.row([Bool(Some(obstacle().is_none())), kept, released, releases])
 }

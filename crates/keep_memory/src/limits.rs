@@ -8,7 +8,7 @@ use pg::Local;
 use pg::kernel::number;
 
 use super::cgroup;
-use settings::KEEP_MEMORY_TOTAL;
+use registry::settings::KEEP_MEMORY_TOTAL;
 
 /// With less room than this under a limit, nothing is kept.
 const NEAR: usize = 1 << 30;

@@ -4,18 +4,20 @@ use core::ffi::CStr;
 use core::mem::MaybeUninit;
 use core::ptr::null_mut;
 
+use pg::error::c_str;
+
 /// The most that glibc's thread cache holds by default, and before 2.42 at all.
 const USUALLY_CACHED: usize = 1032;
 
 macro_rules! theirs {
     ($($variable:literal $tunable:literal,)*) => {
         [$([
-            (text(concat!($variable, "\0")), theirs!($variable, " in the server's environment")),
-            (text(concat!($tunable, "=\0")), theirs!($tunable, " in GLIBC_TUNABLES")),
+            (c_str(concat!($variable, "\0")), theirs!($variable, " in the server's environment")),
+            (c_str(concat!($tunable, "=\0")), theirs!($tunable, " in GLIBC_TUNABLES")),
         ]),*]
     };
     ($name:literal, $place:literal) => {
-        text(concat!($name, $place, " already sets how much malloc keeps\0"))
+        c_str(concat!($name, $place, " already sets how much malloc keeps\0"))
     };
 }
 
@@ -26,13 +28,6 @@ static THEIRS: [[(&CStr, &CStr); 2]; 4] = theirs! {
     "MALLOC_MMAP_THRESHOLD_" "glibc.malloc.mmap_threshold",
     "MALLOC_MMAP_MAX_" "glibc.malloc.mmap_max",
 };
-
-const fn text(with_nul: &str) -> &CStr {
-    match CStr::from_bytes_with_nul(with_nul.as_bytes()) {
-        Ok(text) => text,
-        Err(_) => panic!("not a C string"),
-    }
-}
 
 /// Why a pin cannot or should not be used in this process.
 pub fn obstacle() -> Option<&'static CStr> {

@@ -57,7 +57,6 @@ impl Process for Real {
         time.tv_sec as u64 * 1000 + time.tv_nsec as u64 / 1_000_000
     }
 
-    #[inline]
     fn top(&self) -> usize {
         heap::top()
     }
@@ -91,7 +90,6 @@ impl Process for Real {
         limits::allowance()
     }
 
-    #[inline]
     fn kept(&self) -> usize {
         KEPT_BYTES.get() as usize
     }

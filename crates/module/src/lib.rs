@@ -1,21 +1,17 @@
-//! `CREATE EXTENSION pg_amapi`: views of the library in a patched server, and
-//! `pg_amapi.keep_memory` for a stock one.
+//! `CREATE EXTENSION pg_amapi`: views of the features, and those features that need no patch.
 //!
 //! The rules of the crate `pg` are part of every export's contract.
 
 #![cfg_attr(panic = "abort", no_std)]
 
-mod call;
-mod cluster;
-mod counters;
-mod features;
-mod library;
+mod providers;
 mod sql;
-mod timer;
-mod unpatched;
 
-use library::{Library, Missing};
 use pg::sys;
+use registry::{Feature, Host};
+
+/// The features that work through an unpatched server's hooks.
+static FEATURES: &[&Feature] = &[&keep_memory::unpatched::FEATURE];
 
 /// Tells the server what this module was compiled for.
 #[unsafe(no_mangle)]
@@ -24,30 +20,26 @@ pub extern "C" fn Pg_magic_func() -> *const sys::Pg_magic_struct {
     unsafe { sys::amapi_shim_magic() }
 }
 
-/// When preloaded, does what the server's library does not, or all of it if there is none.
+/// When preloaded, loads those of its features that the server's library lacks.
 ///
 /// # Safety
 ///
 /// The server is loading the module.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn _PG_init() {
-    // SAFETY: One thread.
-    if !unsafe { sys::process_shared_preload_libraries_in_progress } {
-        return features::note_late_preloading();
-    }
-    let library = match Library::find() {
-        Ok(library) => Some(library),
-        Err(Missing::Absent) => None,
-        // We cannot ask what it provides.
-        Err(Missing::OtherRelease(servers)) => {
-            let (error, format) = library::mismatch();
-            return error.log(format, (servers, pg::VERSION));
+    // SAFETY: Only this thread writes the variable.
+    let is_preloading = unsafe { sys::process_shared_preload_libraries_in_progress };
+    let library = providers::library();
+    let lacking = FEATURES.iter().copied().filter(|it| providers::of(it.name).is_none());
+    match library {
+        _ if !is_preloading => providers::note_late_preloading(lacking),
+        // We cannot ask which features that has.
+        Err(other) => other.log(),
+        Ok(library) => {
+            registry::load(Host::Module, lacking);
+            if library.is_none() {
+                registry::define_other_settings();
+            }
         }
-    };
-    if !library.is_some_and(|library| (library.memory)().defined) {
-        unpatched::install();
-    }
-    if library.is_none() {
-        settings::define_the_rest();
     }
 }

@@ -1,4 +1,4 @@
-//! Values that belong to a cached plan, and that the executor must find.
+//! Values that belong to a memory context, such as a cached plan's, and that are found through it.
 //!
 //! The executor is not told which `CachedPlan` it runs. No struct on the way can get a field for that,
 //! since extensions allocate `QueryDesc` and `PlannedStmt` too. But a plan's nodes lead to its memory
@@ -9,7 +9,8 @@ use core::iter::successors;
 use core::marker::PhantomData;
 use core::ptr::{self, NonNull};
 
-use crate::sys::{self, MemoryContext};
+use crate::memory::Context;
+use crate::sys;
 
 /// A static that names one kind of value, of which a memory context has at most one.
 ///
@@ -19,7 +20,7 @@ use crate::sys::{self, MemoryContext};
 pub struct Attachment<T> {
     /// Gives each static an address of its own.
     _byte: u8,
-    _values: PhantomData<fn() -> T>,
+    _values: PhantomData<fn(T) -> T>,
 }
 
 #[repr(C)]
@@ -40,39 +41,27 @@ impl<T> Attachment<T> {
     }
 
     /// Gives `context` its value.
-    ///
-    /// # Safety
-    ///
-    /// `context` is not reset during `'a`.
-    pub unsafe fn add<'a>(&'static self, context: MemoryContext, value: T) -> &'a T {
-        const { assert!(!core::mem::needs_drop::<T>() && align_of::<T>() <= 8) };
+    pub fn add<'m>(&'static self, context: Context<'m>, value: T) -> &'m T {
         extern "C" fn nothing(_: *mut c_void) {}
         let callback = sys::MemoryContextCallback {
             func: Some(nothing),
             arg: self.name(),
             next: ptr::null_mut(),
         };
-        // SAFETY: The caller's promise, and the value lasts as long as the context that lists it.
+        let attached = ptr::from_mut(context.alloc(Attached { callback, value }));
+        // SAFETY: The callback lasts as long as the context that lists it, and the server writes only to that field.
         unsafe {
-            let attached =
-                sys::MemoryContextAlloc(context, size_of::<Attached<T>>()).cast::<Attached<T>>();
-            attached.write(Attached { callback, value });
-            sys::MemoryContextRegisterResetCallback(context, attached.cast());
+            sys::MemoryContextRegisterResetCallback(context.as_ptr(), attached.cast());
             &(*attached).value
         }
     }
 
     /// The value of `context`, if it has one.
-    ///
-    /// # Safety
-    ///
-    /// As for [`add`](Self::add).
-    #[inline]
-    pub unsafe fn find<'a>(&'static self, context: MemoryContext) -> Option<&'a T> {
-        // SAFETY: The caller's promise, and the invariant.
+    pub fn find<'m>(&'static self, context: Context<'m>) -> Option<&'m T> {
+        // SAFETY: A context's callbacks last until it is reset, and one with our name begins an `Attached<T>`.
         unsafe {
-            let mut all =
-                successors(NonNull::new((*context).reset_cbs), |it| NonNull::new(it.as_ref().next));
+            let first = NonNull::new((*context.as_ptr()).reset_cbs);
+            let mut all = successors(first, |it| NonNull::new(it.as_ref().next));
             let ours = all.find(|callback| callback.as_ref().arg == self.name())?;
             Some(&(*ours.cast::<Attached<T>>().as_ptr()).value)
         }

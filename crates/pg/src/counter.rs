@@ -26,26 +26,22 @@ impl Counter {
         Self { is_level: true, ..Self::new(name) }
     }
 
-    #[inline]
     fn place(&self) -> &AtomicU64 {
         self.shared.get().unwrap_or(&self.own)
     }
 
     /// The number.
-    #[inline]
     pub fn get(&self) -> u64 {
         self.place().load(Relaxed)
     }
 
     /// Counts up.
-    #[inline]
     pub fn add(&self, amount: u64) {
         let place = self.place();
         place.store(place.load(Relaxed).wrapping_add(amount), Relaxed);
     }
 
     /// For a level.
-    #[inline]
     pub fn set(&self, value: u64) {
         self.place().store(value, Relaxed);
     }
@@ -61,4 +57,33 @@ impl Counter {
         self.shared.set(place);
         self.set(value);
     }
+}
+
+/// Declares counters, and `ALL`, which lists them. Each is `NAME = new(c"...")` or `NAME = level(c"...")`.
+#[macro_export]
+macro_rules! counters {
+    ($($name:ident = $kind:ident($label:literal);)*) => {
+        $(pub static $name: $crate::Counter = $crate::Counter::$kind($label);)*
+        pub static ALL: &[&$crate::Counter] = &[$(&$name),*];
+    };
+}
+
+/// Declares an enum of the reasons why a feature leaves something to stock. Each has its counter, and its words in `EXPLAIN`.
+#[macro_export]
+macro_rules! reasons {
+    ($(#[$doc:meta])* $enum:ident { $($reason:ident: $counter:expr, $words:literal;)* }) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, PartialEq)]
+        pub enum $enum {
+            $($reason,)*
+        }
+
+        impl $enum {
+            pub const WORDS: &[&core::ffi::CStr] = &[$($words),*];
+
+            pub fn count(self) {
+                [$(&$counter),*][self as usize].add(1);
+            }
+        }
+    };
 }

@@ -44,9 +44,9 @@ impl Error {
         Self { hint: Some(hint), ..self }
     }
 
-    /// Makes it end the whole server.
-    pub fn panic(self) -> Self {
-        Self { level: sys::PANIC, ..self }
+    /// Makes it `FATAL` or `PANIC`.
+    pub fn level(self, level: u32) -> Self {
+        Self { level, ..self }
     }
 
     /// Jumps to the server's error handler. `arguments` is a tuple, and must match `format`.
@@ -144,7 +144,7 @@ macro_rules! arguments {
         unsafe impl<$($type: Argument),*> Arguments for ($($type,)*) {
             const CONVERSIONS: &[u8] = &[$($type::CONVERSION),*];
             unsafe fn pass(self, print: Print, format: &CStr) {
-                // SAFETY: The caller's promise.
+                // SAFETY: The format has one conversion for each of these values, and of its type.
                 unsafe { print(format.as_ptr() $(, self.$index.to_c())*) };
             }
         }

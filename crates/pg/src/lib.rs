@@ -1,4 +1,7 @@
-//! The bindings to the server, and the safe wrappers that more than one feature uses.
+//! The bindings to PostgreSQL 15 to 18, and the safe wrappers that more than one feature uses.
+//!
+//! What differs between those versions is in `shim.c`. What only 18 has is behind `cfg(postgres_18)`, which no
+//! other crate sees.
 //!
 //! # Rules
 //!
@@ -15,44 +18,45 @@
 //!
 //! **Calls come back.** An error or an exit runs callbacks, which may be ours. So state lives in a
 //! [`Local`] or an [`Exclusive`], never in a `static mut`.
+//!
+//! **Memory has an owner.** Whatever is allocated with `palloc` borrows its [`memory::Context`]. Only an export,
+//! which knows why the server has called it, may say how long a context lasts.
 
 #![no_std]
 
-pub mod abi;
 pub mod attachment;
+pub mod bitmapset;
+pub mod call;
 mod counter;
 pub mod error;
-#[cfg(feature = "patched")]
 pub mod executor;
-#[cfg(feature = "patched")]
 pub mod explain;
-mod feature;
+pub mod expression;
+pub mod extensible;
+#[cfg(postgres_18)]
+mod initial_pruning;
 pub mod kernel;
-#[cfg(feature = "patched")]
-pub mod list;
 mod local;
 pub mod memory;
 pub mod monitor;
-#[cfg(feature = "patched")]
+pub mod node;
+pub mod partition;
 pub mod relation;
 #[cfg(panic = "abort")]
 mod runtime;
-#[cfg(feature = "patched")]
-pub mod set;
 pub mod setting;
 pub mod shared;
 pub mod sys;
 pub mod syscache;
+pub mod tuple_desc;
 
 pub use counter::Counter;
-pub use feature::Feature;
 pub use local::{Exclusive, Local, Word};
 
 /// The release, which the library and the module share.
 pub const VERSION: &core::ffi::CStr = error::c_str(concat!(env!("CARGO_PKG_VERSION"), "\0"));
 
 /// `CHECK_FOR_INTERRUPTS`.
-#[inline]
 pub fn check_for_interrupts() {
     // SAFETY: A signal handler sets the flag, and the function may be called wherever errors may jump.
     unsafe {
@@ -63,15 +67,13 @@ pub fn check_for_interrupts() {
 }
 
 /// Whether `object_access_hook` is set, as by pgaudit or sepgsql.
-#[inline]
 pub fn is_audited() -> bool {
-    // SAFETY: One thread.
+    // SAFETY: Only this thread writes the variable.
     unsafe { sys::object_access_hook }.is_some()
 }
 
 /// `INJECTION_POINT`, at which a test can stop a server that was built to allow that.
 #[cfg(feature = "patched")]
-#[inline]
 pub fn injection_point(name: &'static core::ffi::CStr) {
     if sys::AMAPI_SHIM_INJECTION_POINTS {
         // SAFETY: The name is static.

@@ -74,7 +74,7 @@ impl<T: Word> Local<T> {
     pub fn set(&self, value: T) {
         assert_main_thread();
         let cell = self.0.get();
-        // SAFETY: As for `get`.
+        // SAFETY: A `Word` is laid out as the atomic of its size.
         unsafe {
             match size_of::<T>() {
                 1 => AtomicU8::from_ptr(cell.cast()).store(transmute_copy(&value), Relaxed),
@@ -119,7 +119,7 @@ impl<T> Exclusive<T> {
         if self.taken.swap(true, Acquire) {
             return None;
         }
-        // SAFETY: `taken` was clear, so by the invariant this is the only reference.
+        // SAFETY: `taken` was clear, and a reference to the value exists only while it is set.
         let result = change(unsafe { &mut *self.value.get() });
         self.taken.store(false, Release);
         Some(result)

@@ -1,40 +1,160 @@
-//! Memory contexts.
+//! Memory contexts. What is allocated in one borrows it, so the compiler knows how long that lasts.
+
+use core::ffi::CStr;
+use core::marker::PhantomData;
+use core::slice;
 
 use crate::sys::{self, MemoryContext};
 
-/// `CurrentMemoryContext`.
-#[inline]
-pub fn current() -> MemoryContext {
-    // SAFETY: One thread.
-    unsafe { sys::CurrentMemoryContext }
-}
+/// A memory context that is neither reset nor deleted during `'m`.
+#[derive(Clone, Copy)]
+pub struct Context<'m>(MemoryContext, PhantomData<&'m ()>);
 
-/// `TopMemoryContext`.
-#[inline]
-pub fn top() -> MemoryContext {
-    // SAFETY: One thread.
-    unsafe { sys::TopMemoryContext }
-}
-
-/// The first `count` of these, in the current memory context.
-pub fn collect<'a, T: Copy>(count: usize, items: impl Iterator<Item = T>) -> &'a mut [T] {
-    collect_in(current(), count, items)
-}
-
-/// The same in another context.
-#[expect(clippy::not_unsafe_ptr_arg_deref, reason = "a context is an opaque handle")]
-pub fn collect_in<'a, T: Copy>(
-    context: MemoryContext,
-    count: usize,
-    items: impl Iterator<Item = T>,
-) -> &'a mut [T] {
-    const { assert!(align_of::<T>() <= 8) };
-    // SAFETY: The new memory has room for so many, and is aligned. It outlasts the call from the server.
-    unsafe {
-        let start =
-            sys::MemoryContextAlloc(context, count.saturating_mul(size_of::<T>())).cast::<T>();
-        let written =
-            items.take(count).enumerate().map(|(at, item)| start.add(at).write(item)).count();
-        core::slice::from_raw_parts_mut(start, written)
+impl Context<'static> {
+    /// `TopMemoryContext`.
+    pub fn top() -> Self {
+        // SAFETY: The server makes it before it calls us, and never resets it.
+        unsafe { Self::from_raw(sys::TopMemoryContext) }
     }
+}
+
+/// Calls `work` with `CurrentMemoryContext`.
+pub fn with_current<R>(work: impl FnOnce(Context<'_>) -> R) -> R {
+    // SAFETY: A context belongs to whoever made it current, who is further up the stack until `work` returns.
+    work(unsafe { Context::current() })
+}
+
+/// Calls `work` with a new context as the current one, and deletes that afterwards.
+pub fn with_scratch(name: &'static CStr, work: impl FnOnce(Context<'_>)) {
+    with_current(|parent| {
+        let scratch = parent.child(name, 8 << 10, 8 << 20);
+        scratch.make_current(|| work(scratch));
+        // SAFETY: `work` takes a context of any lifetime, so it cannot have kept what it has allocated.
+        unsafe { sys::MemoryContextDelete(scratch.0) }
+    });
+}
+
+impl<'m> Context<'m> {
+    /// Wraps a context.
+    ///
+    /// # Safety
+    ///
+    /// It is neither reset nor deleted during `'m`.
+    pub unsafe fn from_raw(context: MemoryContext) -> Self {
+        Self(context, PhantomData)
+    }
+
+    /// `CurrentMemoryContext`, for what must outlast the call from the server.
+    ///
+    /// # Safety
+    ///
+    /// That context is neither reset nor deleted during `'m`.
+    pub unsafe fn current() -> Self {
+        // SAFETY: Only this thread writes the variable.
+        Self(unsafe { sys::CurrentMemoryContext }, PhantomData)
+    }
+
+    /// `GetMemoryChunkContext`.
+    ///
+    /// # Safety
+    ///
+    /// `chunk` is from `palloc`, and its context is neither reset nor deleted during `'m`.
+    pub unsafe fn of_chunk<T>(chunk: *const T) -> Self {
+        // SAFETY: A chunk from `palloc` has a header that leads to its context.
+        Self(unsafe { sys::amapi_shim_chunk_context(chunk.cast_mut().cast()) }, PhantomData)
+    }
+
+    /// For C.
+    pub fn as_ptr(self) -> MemoryContext {
+        self.0
+    }
+
+    /// `AllocSetContextCreate`, with the sizes of the first block and of the largest.
+    pub fn child(self, name: &'static CStr, first_block: usize, largest_block: usize) -> Self {
+        assert!(
+            first_block >= 1024 && first_block.is_power_of_two() && largest_block >= first_block
+        );
+        // SAFETY: The sizes are valid, and the child goes only with its parent.
+        unsafe {
+            let name = name.as_ptr();
+            Self::from_raw(sys::AllocSetContextCreateInternal(
+                self.0,
+                name,
+                0,
+                first_block,
+                largest_block,
+            ))
+        }
+    }
+
+    /// Calls `work` with this as `CurrentMemoryContext`. After an error, whoever catches it switches back.
+    pub fn make_current<R>(self, work: impl FnOnce() -> R) -> R {
+        let current = &raw mut sys::CurrentMemoryContext;
+        // SAFETY: Only this thread uses the variable, and the context outlasts the call.
+        let previous = unsafe { current.replace(self.0) };
+        let result = work();
+        // SAFETY: The previous context belongs to a caller, and so still exists.
+        unsafe { current.write(previous) };
+        result
+    }
+
+    /// Uninitialized room for so many values.
+    fn room<T>(self, count: usize) -> *mut T {
+        // No destructor is ever run, and a chunk is aligned to 8 bytes.
+        const { assert!(!core::mem::needs_drop::<T>() && align_of::<T>() <= 8) };
+        // SAFETY: The context exists, and a size that is too large raises an error.
+        unsafe { sys::MemoryContextAlloc(self.0, count.saturating_mul(size_of::<T>())).cast() }
+    }
+
+    /// Moves `value` into a chunk of its own.
+    pub fn alloc<T>(self, value: T) -> &'m mut T {
+        let place = self.room::<T>(1);
+        // SAFETY: The chunk is new, has room for a `T`, and lasts for `'m`.
+        unsafe {
+            place.write(value);
+            &mut *place
+        }
+    }
+
+    /// A chunk with a copy of `value`, which shares whatever that points to.
+    pub fn copy<T: Copy>(self, value: &T) -> &'m mut T {
+        &mut self.copy_slice(slice::from_ref(value))[0]
+    }
+
+    /// A chunk with a copy of `items`.
+    pub fn copy_slice<T: Copy>(self, items: &[T]) -> &'m mut [T] {
+        let start = self.room::<T>(items.len());
+        // SAFETY: The chunk is new, has room for the items, and lasts for `'m`.
+        unsafe {
+            start.copy_from_nonoverlapping(items.as_ptr(), items.len());
+            slice::from_raw_parts_mut(start, items.len())
+        }
+    }
+
+    /// A chunk with these items.
+    pub fn collect<T>(self, items: impl ExactSizeIterator<Item = T>) -> &'m mut [T] {
+        self.collect_up_to(items.len(), items)
+    }
+
+    /// A chunk with the first `limit` of these items, or with all if there are fewer.
+    pub fn collect_up_to<T>(self, limit: usize, items: impl Iterator<Item = T>) -> &'m mut [T] {
+        let (start, mut len) = (self.room::<T>(limit), 0);
+        for item in items.take(limit) {
+            // SAFETY: `len` is less than `limit`, for which the chunk has room.
+            unsafe { start.add(len).write(item) };
+            len += 1;
+        }
+        // SAFETY: So many items have been written, and the chunk lasts for `'m`.
+        unsafe { slice::from_raw_parts_mut(start, len) }
+    }
+}
+
+/// A C array as a slice.
+///
+/// # Safety
+///
+/// `start` has `len` elements, which nobody changes during `'a`. It may be null if `len` is 0.
+pub unsafe fn array<'a, T>(start: *const T, len: core::ffi::c_int) -> &'a [T] {
+    // SAFETY: An array that has elements is not null.
+    if len <= 0 { &[] } else { unsafe { slice::from_raw_parts(start, len as usize) } }
 }

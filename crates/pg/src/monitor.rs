@@ -28,24 +28,20 @@ const FIRST_PROCESS: usize = 3;
 /// The row `AT_RESET` has this in place of a process's ID.
 const RESET_TIME: usize = PID;
 
-/// The library and the module each have their own, in case that one server has both.
-static TABLES: [Shared<AtomicU64>; 2] =
-    [Shared::new(c"pg_amapi counters", cells), Shared::new(c"pg_amapi module counters", cells)];
-static TABLE: Local<Option<&Shared<AtomicU64>>> = Local::new(None);
+static TABLE: Shared<AtomicU64> = Shared::new(cells);
 static COUNTER: Local<fn(usize) -> Option<&'static Counter>> = Local::new(|_| None);
 static COLUMNS: Local<usize> = Local::new(1);
 static CLAIMED: Local<bool> = Local::new(false);
 
 fn cells() -> usize {
-    // SAFETY: One thread, and the server has worked it out by the time that it asks.
+    // SAFETY: The postmaster sets the variable once, before it asks for shared memory.
     (FIRST_PROCESS + unsafe { sys::MaxBackends } as usize) * COLUMNS.get()
 }
 
-/// Starts sharing the counters that `counter` lists from 0. Call it once, while libraries are preloaded.
-pub fn start(in_module: bool, counter: fn(usize) -> Option<&'static Counter>) {
-    let table = &TABLES[usize::from(in_module)];
-    table.reserve();
-    TABLE.set(Some(table));
+/// Starts sharing the counters that `counter` lists from 0. Call it once, while libraries are preloaded. The library
+/// and the module each give their own `name` in `pg_shmem_allocations`, in case that one server has both.
+pub fn start(name: &'static CStr, counter: fn(usize) -> Option<&'static Counter>) {
+    TABLE.reserve(name);
     COUNTER.set(counter);
     // No two processes write to one cache line.
     COLUMNS.set((FIRST_COUNTER + counters().count()).next_multiple_of(16));
@@ -54,7 +50,7 @@ pub fn start(in_module: bool, counter: fn(usize) -> Option<&'static Counter>) {
 }
 
 fn rows() -> impl Iterator<Item = &'static [AtomicU64]> {
-    TABLE.get().map_or(&[][..], Shared::get).chunks_exact(COLUMNS.get())
+    TABLE.get().chunks_exact(COLUMNS.get())
 }
 
 fn live_rows() -> impl Iterator<Item = &'static [AtomicU64]> {
@@ -78,7 +74,7 @@ fn claim() {
         return;
     }
     CLAIMED.set(true);
-    // SAFETY: One thread.
+    // SAFETY: The variable is set once, as the process starts.
     let pid = unsafe { sys::MyProcPid } as u64;
     let is_ours = |row: &[AtomicU64]| {
         row[PID].load(Relaxed) == 0 && row[PID].compare_exchange(0, pid, Acquire, Relaxed).is_ok()

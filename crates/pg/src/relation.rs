@@ -1,15 +1,11 @@
 //! Open tables and indexes.
 
 use core::marker::PhantomData;
-use core::slice;
 
-use crate::sys::{self, Oid};
+use crate::memory::array;
+use crate::sys::{self, LOCKMODE, Oid};
 
-/// A table or an index.
-///
-/// # Invariants
-///
-/// It is open and locked for `'a`, and has storage.
+/// A table or an index that has storage, and is open and locked during `'a`.
 #[derive(Clone, Copy)]
 pub struct Relation<'a>(sys::Relation, PhantomData<&'a ()>);
 
@@ -18,37 +14,33 @@ impl<'a> Relation<'a> {
     ///
     /// # Safety
     ///
-    /// The invariants hold.
-    #[inline]
+    /// It has storage, and stays open and locked during `'a`.
     pub unsafe fn from_raw(relation: sys::Relation) -> Self {
         debug_assert!(!relation.is_null());
         Self(relation, PhantomData)
     }
 
     /// For C.
-    #[inline]
     pub fn as_ptr(self) -> sys::Relation {
         self.0
     }
 
     /// Its file.
-    #[inline]
+    #[cfg(postgres_18)]
     pub fn locator(self) -> sys::RelFileLocator {
-        // SAFETY: The invariant.
+        // SAFETY: The relation is open.
         unsafe { (*self.0).rd_locator }
     }
 
     /// Whether it is an index.
-    #[inline]
     pub fn is_index(self) -> bool {
-        // SAFETY: The invariant.
+        // SAFETY: The relation is open.
         unsafe { !(*self.0).rd_index.is_null() }
     }
 
     /// Whether it is a table that the built-in heap reads, whatever `relam` says.
-    #[inline]
     pub fn is_heap(self) -> bool {
-        // SAFETY: The invariant.
+        // SAFETY: The relation is open.
         unsafe { (*self.0).rd_tableam == sys::GetHeapamTableAmRoutine() }
     }
 
@@ -58,7 +50,7 @@ impl<'a> Relation<'a> {
     /// that the server reads to begin, run or end a scan.
     #[inline]
     pub fn is_btree(self) -> bool {
-        // SAFETY: The invariant. Only an index has that struct.
+        // SAFETY: The relation is open, and `rd_indam` is null unless it is an index.
         let Some(am) = (unsafe { (*self.0).rd_indam.as_ref() }) else { return false };
         macro_rules! has {
             ($($field:ident: $function:ident),*) => {
@@ -70,28 +62,55 @@ impl<'a> Relation<'a> {
     }
 
     /// The operator family of each key column, of which a table has none.
-    #[inline]
     pub fn families(self) -> &'a [Oid] {
-        // SAFETY: The invariant.
-        unsafe { self.for_each_key((*self.0).rd_opfamily) }
+        // SAFETY: An index has one for each key column, which the relcache never moves while the index is open.
+        unsafe { array((*self.0).rd_opfamily, self.num_key_columns()) }
     }
 
     /// The input type of each key column's operator class.
-    #[inline]
     pub fn key_types(self) -> &'a [Oid] {
-        // SAFETY: The invariant.
-        unsafe { self.for_each_key((*self.0).rd_opcintype) }
+        // SAFETY: An index has one for each key column, which the relcache never moves while the index is open.
+        unsafe { array((*self.0).rd_opcintype, self.num_key_columns()) }
     }
 
-    /// # Safety
-    ///
-    /// It is one of the arrays that have an item for each key column. The relcache never moves those of an open index.
-    #[inline]
-    unsafe fn for_each_key(self, array: *const Oid) -> &'a [Oid] {
-        // SAFETY: The caller's promise.
-        unsafe {
-            let index = (*self.0).rd_index.as_ref();
-            index.map_or(&[], |index| slice::from_raw_parts(array, index.indnkeyatts as usize))
-        }
+    fn num_key_columns(self) -> i32 {
+        // SAFETY: The relation is open, and `rd_index` is null unless it is an index.
+        unsafe { (*self.0).rd_index.as_ref() }.map_or(0, |index| index.indnkeyatts.into())
     }
+}
+
+/// `LockRelationOid`.
+pub fn lock(relation: Oid, mode: LOCKMODE) {
+    // SAFETY: It takes any OID, and raises an error for a mode that does not exist.
+    unsafe { sys::LockRelationOid(relation, mode) }
+}
+
+/// `ConditionalLockRelationOid`.
+pub fn try_lock(relation: Oid, mode: LOCKMODE) -> bool {
+    // SAFETY: It takes any OID, and raises an error for a mode that does not exist.
+    unsafe { sys::ConditionalLockRelationOid(relation, mode) }
+}
+
+/// Calls `read` while a relation is locked in `mode`, unless that would mean waiting. The lock is not kept.
+pub fn if_lock_is_free<R>(relation: Oid, mode: LOCKMODE, read: impl FnOnce() -> R) -> Option<R> {
+    let is_locked = try_lock(relation, mode);
+    if !is_locked {
+        return None;
+    }
+    let result = read();
+    // SAFETY: The current resource owner has just taken that lock.
+    unsafe { sys::UnlockRelationOid(relation, mode) };
+    Some(result)
+}
+
+/// `AcceptInvalidationMessages`.
+pub fn accept_invalidations() {
+    // SAFETY: Taking any lock does the same, so every caller must allow for it.
+    unsafe { sys::AcceptInvalidationMessages() }
+}
+
+/// Whether a scan must take predicate locks, also where it finds nothing.
+pub fn is_serializable() -> bool {
+    // SAFETY: Only this thread writes the variable.
+    unsafe { sys::XactIsoLevel == sys::XACT_SERIALIZABLE as i32 }
 }

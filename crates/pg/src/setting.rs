@@ -63,7 +63,6 @@ impl Switch {
     }
 
     /// The current value.
-    #[inline]
     pub fn is_on(&self) -> bool {
         self.value.get()
     }
@@ -113,7 +112,6 @@ impl Integer {
     }
 
     /// The current value.
-    #[inline]
     pub fn get(&self) -> c_int {
         self.value.get()
     }

@@ -1,6 +1,6 @@
 //! Arrays in the server's shared memory.
 
-use core::ffi::{CStr, c_void};
+use core::ffi::{CStr, c_char, c_void};
 use core::sync::atomic::AtomicU64;
 use core::{ptr, slice};
 
@@ -13,7 +13,7 @@ use crate::{Local, sys};
 /// All zeros is a valid value, and processes synchronize their use of it by atomics or by the server's locks.
 pub unsafe trait Shareable: Sync {}
 
-// SAFETY: It is one.
+// SAFETY: It is atomic, and zero is a valid value.
 unsafe impl Shareable for AtomicU64 {}
 
 /// An array that is all zeros when the server starts, also after a crash.
@@ -26,7 +26,7 @@ pub struct Shared<T> {
 ///
 /// `start` dangles and `length` is 0, or they describe the array in shared memory.
 struct Area {
-    name: &'static CStr,
+    name: Local<*const c_char>,
     item_size: usize,
     wanted: fn() -> usize,
     start: Local<*mut c_void>,
@@ -44,10 +44,10 @@ static NEXT_REQUEST: Local<sys::shmem_request_hook_type> = Local::new(None);
 static NEXT_STARTUP: Local<sys::shmem_startup_hook_type> = Local::new(None);
 
 impl<T: Shareable> Shared<T> {
-    /// `name` is its row in `pg_shmem_allocations`. `length` may depend on the server's settings.
-    pub const fn new(name: &'static CStr, length: fn() -> usize) -> Self {
+    /// `length` may depend on the server's settings.
+    pub const fn new(length: fn() -> usize) -> Self {
         let area = Area {
-            name,
+            name: Local::new(ptr::null()),
             item_size: size_of::<T>(),
             wanted: length,
             start: Local::new(ptr::dangling_mut::<T>().cast()),
@@ -57,10 +57,11 @@ impl<T: Shareable> Shared<T> {
         Self { area, _items: core::marker::PhantomData }
     }
 
-    /// Has the server make the array. Call this once, while libraries are preloaded.
-    pub fn reserve(&'static self) {
+    /// Has the server make the array. `name` is its row in `pg_shmem_allocations`. Call this once, while libraries are preloaded.
+    pub fn reserve(&'static self, name: &'static CStr) {
+        self.area.name.set(name.as_ptr());
         if FIRST.get().is_none() {
-            // SAFETY: One thread.
+            // SAFETY: Only this thread uses the hooks' variables.
             unsafe {
                 NEXT_REQUEST.set((&raw mut sys::shmem_request_hook).replace(Some(request)));
                 NEXT_STARTUP.set((&raw mut sys::shmem_startup_hook).replace(Some(startup)));
@@ -71,9 +72,9 @@ impl<T: Shareable> Shared<T> {
     }
 
     /// The array, which is empty until the server has made it.
-    #[inline]
     pub fn get(&self) -> &[T] {
-        // SAFETY: The invariant. The server aligns to a cache line, and zeros are valid.
+        // SAFETY: The array is empty, or is `length` items in shared memory. The server aligns those to a cache line,
+        // and zeros are valid.
         unsafe { slice::from_raw_parts(self.area.start.get().cast(), self.area.length.get()) }
     }
 }
@@ -99,7 +100,9 @@ fn areas() -> impl Iterator<Item = &'static Area> {
 unsafe extern "C" fn request() {
     // SAFETY: The server calls this hook at the right time for both.
     unsafe {
-        NEXT_REQUEST.get().into_iter().for_each(|next| next());
+        if let Some(next) = NEXT_REQUEST.get() {
+            next();
+        }
         areas().for_each(|area| sys::RequestAddinShmemSpace(area.item_size * (area.wanted)()));
     }
     REQUESTED.set(true);
@@ -117,12 +120,13 @@ unsafe extern "C" fn startup() {
         // Without the request, the arrays would take what the server has set aside for its locks.
         for area in areas().filter(|_| REQUESTED.get()) {
             let (length, mut found) = ((area.wanted)(), false);
-            let start =
-                sys::ShmemInitStruct(area.name.as_ptr(), area.item_size * length, &mut found);
+            let start = sys::ShmemInitStruct(area.name.get(), area.item_size * length, &mut found);
             area.start.set(start);
             area.length.set(length);
             MADE_AT.set(sys::GetCurrentTimestamp());
         }
-        NEXT_STARTUP.get().into_iter().for_each(|next| next());
+        if let Some(next) = NEXT_STARTUP.get() {
+            next();
+        }
     }
 }

@@ -1,6 +1,7 @@
 /*
  * shim.c
- *	  Functions for what PostgreSQL offers only as macros.
+ *	  Functions for what PostgreSQL offers only as macros, or in other forms
+ *	  in other major versions.
  */
 #include "shim.h"
 
@@ -36,9 +37,22 @@ amapi_shim_getstruct(HeapTuple tuple)
 }
 
 MemoryContext
-amapi_shim_create_context(void)
+amapi_shim_chunk_context(void *chunk)
 {
-	return AllocSetContextCreate(TopMemoryContext, "pg_amapi handler", ALLOCSET_DEFAULT_SIZES);
+	return GetMemoryChunkContext(chunk);
+}
+
+bool
+amapi_shim_is_built_in(Oid function)
+{
+	return function <= fmgr_last_builtin_oid &&
+		fmgr_builtin_oid_index[function] != InvalidOidBuiltinMapping;
+}
+
+bool
+amapi_shim_walk(Node *node, bool (*walker) (Node *, void *), void *context)
+{
+	return expression_tree_walker(node, walker, context);
 }
 
 /* Calls a function with *running set, and clears that however it ends */
@@ -183,13 +197,6 @@ TransactionId
 amapi_shim_xmin(HeapTuple tuple)
 {
 	return HeapTupleHeaderGetXmin(tuple->t_data);
-}
-
-bool
-amapi_shim_is_built_in(Oid function)
-{
-	return function <= fmgr_last_builtin_oid &&
-		fmgr_builtin_oid_index[function] != InvalidOidBuiltinMapping;
 }
 
 /* Calls a function, and forgets any error of its about a value, a name or a privilege */

@@ -14,7 +14,7 @@ pub unsafe fn read_row<Form, T>(
     oid: Oid,
     read: fn(&Form) -> T,
 ) -> Option<T> {
-    // SAFETY: The caller vouches for the key and the type. The row stays pinned until released.
+    // SAFETY: The cache is keyed by one OID, and its rows begin with a `Form`. The row stays pinned until released.
     unsafe {
         let tuple = sys::SearchSysCache1(cache as c_int, oid as sys::Datum);
         if tuple.is_null() {

@@ -21,7 +21,7 @@ impl<T> Latest<T> {
     /// What was set last.
     #[inline]
     pub fn get(&self) -> Option<&'static T> {
-        // SAFETY: The invariant.
+        // SAFETY: The pointer is null, or `set` has made it of a `&'static T`.
         unsafe { self.0.load(Acquire).as_ref() }
     }
 

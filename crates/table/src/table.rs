@@ -20,7 +20,7 @@ pub struct Epoch(u64);
 ///
 /// # Invariants
 ///
-/// 1. `array` is null or points to a leaked `Array`, complete before it was published. An
+/// 1. `array` is null or points to a leaked `SlotArray`, complete before it was published. An
 ///    outgrown array is never freed, since a reader may be in it; together the outgrown ones are
 ///    smaller than the current one.
 /// 2. A slot's `epoch` is stored last, and a slot with a non-zero epoch holds a word made from a `V`.
@@ -29,7 +29,7 @@ pub struct Epoch(u64);
 /// 4. At most half of an array's slots are of any one epoch, so every probe ends.
 pub struct Table<V> {
     epoch: AtomicU64,
-    array: AtomicPtr<Array>,
+    array: AtomicPtr<SlotArray>,
     writing: AtomicBool,
     /// How many slots are of epoch `used_in`.
     used: AtomicUsize,
@@ -38,14 +38,14 @@ pub struct Table<V> {
 }
 
 #[derive(Default)]
-struct Slot {
+struct TableSlot {
     epoch: AtomicU64,
     key: AtomicU32,
     word: AtomicPtr<()>,
 }
 
 /// A power-of-two number of slots.
-struct Array(Vec<Slot>);
+struct SlotArray(Vec<TableSlot>);
 
 impl<V: Word> Table<V> {
     /// An empty table, which allocates nothing yet.
@@ -97,8 +97,8 @@ impl<V: Word> Table<V> {
     }
 
     #[inline]
-    fn array(&self) -> Option<&Array> {
-        // SAFETY: Invariant 1.
+    fn array(&self) -> Option<&SlotArray> {
+        // SAFETY: The pointer is null, or to an array that is not freed before the table is.
         unsafe { self.array.load(Acquire).as_ref() }
     }
 
@@ -113,7 +113,7 @@ impl<V: Word> Table<V> {
         let array = match current {
             Some(array) if used < array.0.len() / 2 => array,
             _ => {
-                let larger = Array::after(current, epoch)?;
+                let larger = SlotArray::after(current, epoch)?;
                 self.array.store(ptr::from_ref(larger).cast_mut(), Release);
                 larger
             }
@@ -146,7 +146,7 @@ impl<V: Word> Default for Table<V> {
     }
 }
 
-impl Array {
+impl SlotArray {
     /// Leaks an array of twice the size of `old`, with its entries of `epoch`.
     fn after(old: Option<&Self>, epoch: Epoch) -> Option<&'static Self> {
         let len = old.map_or(FIRST_SLOTS, |old| old.0.len() * 2);
@@ -154,7 +154,7 @@ impl Array {
         let (mut slots, mut boxed) = (Vec::new(), Vec::new());
         slots.try_reserve_exact(len).ok()?;
         boxed.try_reserve_exact(1).ok()?;
-        slots.resize_with(len, Slot::default);
+        slots.resize_with(len, TableSlot::default);
         let new = Self(slots);
         let old_slots = old.into_iter().flat_map(|old| &old.0);
         for slot in old_slots.filter(|slot| slot.epoch.load(Relaxed) == epoch.0) {
@@ -166,7 +166,7 @@ impl Array {
 
     /// The slot that holds `key` in `epoch`, or else the empty one where it belongs.
     #[inline]
-    fn find(&self, key: u32, epoch: Epoch) -> Result<&Slot, &Slot> {
+    fn find(&self, key: u32, epoch: Epoch) -> Result<&TableSlot, &TableSlot> {
         // Fibonacci hashing spreads both runs and strides of keys.
         let mut index = (u64::from(key).wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 32) as usize;
         loop {

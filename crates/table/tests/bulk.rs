@@ -5,8 +5,8 @@ use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, BTreeSet};
 
 use pg_amapi_table::bulk::{
-    self, Acquired, Arena, Array, CAPACITY, List, Lock, LockManager, MAX_HOLDS, Owner, Process,
-    Request, Span,
+    self, Acquired, Arena, ArrayOwner, CAPACITY, Lock, LockArray, LockList, LockManager, MAX_HOLDS,
+    Owner, Request, Span,
 };
 
 const DATABASE: u32 = 5;
@@ -18,7 +18,7 @@ type Holds = BTreeMap<(Lock, Owner), u64>;
 #[derive(Default)]
 struct Manager {
     span: Span,
-    array: RefCell<Box<Array>>,
+    array: RefCell<Box<LockArray>>,
     /// The relations that have a strong locker.
     contested: RefCell<BTreeSet<u32>>,
     main_table: RefCell<BTreeSet<Lock>>,
@@ -56,7 +56,7 @@ impl Manager {
         let request = |&lock: &Lock| Request { lock, counter: (lock.relation % NUM_COUNTS) as u16 };
         let requests: Vec<_> = locks.iter().map(request).collect();
         self.owner.set(owner);
-        bulk::acquire(self, &List::new(&requests, &Leak), owner, may_wait)
+        bulk::acquire(self, &LockList::new(&requests, &Leak), owner, may_wait)
     }
 
     fn held(&self) -> BTreeSet<Lock> {
@@ -96,12 +96,12 @@ impl Manager {
     }
 }
 
-impl Process for Manager {
+impl ArrayOwner for Manager {
     fn span(&self) -> &Span {
         &self.span
     }
 
-    fn with_array<R>(&self, change: impl FnOnce(&mut Array) -> R) -> R {
+    fn with_array<R>(&self, change: impl FnOnce(&mut LockArray) -> R) -> R {
         change(&mut self.array.borrow_mut())
     }
 }
@@ -232,8 +232,8 @@ fn only_a_new_lock_brings_invalidations() {
 #[test]
 fn what_does_not_fit_is_locked_in_the_ordinary_way() {
     let manager = Manager::default();
-    let chunk = |n: u32| shared((1..=List::MAX_LEN as u32).map(|it| n * 10_000 + it));
-    let fitting = (CAPACITY / List::MAX_LEN) as u32;
+    let chunk = |n: u32| shared((1..=LockList::MAX_LEN as u32).map(|it| n * 10_000 + it));
+    let fitting = (CAPACITY / LockList::MAX_LEN) as u32;
     for n in 0..fitting {
         assert_eq!(manager.acquire(&chunk(n), 1, true).ordinary, 0);
     }

@@ -20,7 +20,7 @@ unsafe impl GlobalAlloc for Rationed {
             return std::ptr::null_mut();
         };
         BUDGET.set(left);
-        // SAFETY: The caller's promise is the same.
+        // SAFETY: `alloc` has taken this block from the system's allocator, with this layout.
         unsafe { System.alloc(layout) }
     }
 

@@ -2,14 +2,15 @@
 
 use core::cell::UnsafeCell;
 
+use pg::relation;
 use pg::shared::{Shareable, Shared};
-use pg::sys::{self, LOCKMODE, Oid, PGPROC};
-use pg_amapi_table::bulk::{self, Array, Lock, LockManager, Owner, Process, Span};
+use pg::sys::{self, Oid, PGPROC};
+use pg_amapi_table::bulk::{self, ArrayOwner, Lock, LockArray, LockManager, Owner, Span};
 
 const _: () = assert!(bulk::MAX_HOLDS == sys::MAX_BULK_LOCK_OWNERS as usize);
 
 struct SharedSpan(Span);
-struct SharedArray(UnsafeCell<Array>);
+struct SharedArray(UnsafeCell<LockArray>);
 
 // SAFETY: A span is one atomic, and zero is the empty span.
 unsafe impl Shareable for SharedSpan {}
@@ -19,8 +20,8 @@ unsafe impl Shareable for SharedArray {}
 unsafe impl Sync for SharedArray {}
 
 /// Both are by `ProcNumber`. The spans lie apart so that a strong locker touches few pages.
-static SPANS: Shared<SharedSpan> = Shared::new(c"pg_amapi bulk lock spans", max_backends);
-static ARRAYS: Shared<SharedArray> = Shared::new(c"pg_amapi bulk locks", max_backends);
+static SPANS: Shared<SharedSpan> = Shared::new(max_backends);
+static ARRAYS: Shared<SharedArray> = Shared::new(max_backends);
 
 fn max_backends() -> usize {
     // SAFETY: The postmaster sets it once, before it asks for shared memory.
@@ -28,8 +29,8 @@ fn max_backends() -> usize {
 }
 
 pub fn reserve() {
-    SPANS.reserve();
-    ARRAYS.reserve();
+    SPANS.reserve(c"pg_amapi bulk lock spans");
+    ARRAYS.reserve(c"pg_amapi bulk locks");
 }
 
 /// `CurrentResourceOwner`.
@@ -53,13 +54,11 @@ pub struct Backend {
 
 impl Backend {
     /// An auxiliary process is none, and nor is any process while the system catalogs are bootstrapped.
-    #[inline]
     pub fn new(number: sys::ProcNumber) -> Option<Self> {
         Some(Self { number: number as usize, span: &SPANS.get().get(number as usize)?.0 })
     }
 
     /// This process.
-    #[inline]
     pub fn me() -> Option<Self> {
         // SAFETY: Only this thread writes it.
         Self::new(unsafe { sys::MyProcNumber })
@@ -88,7 +87,6 @@ impl Backend {
     }
 
     /// Transfers its locks on a relation to the main lock table. False means that this is full.
-    #[inline]
     pub fn transfer(self, database: Oid, relation: Oid) -> bool {
         bulk::transfer(&self, database, relation, |lock| {
             // SAFETY: `transfer` calls this under the backend's `fpInfoLock`, for a lock that it holds.
@@ -97,13 +95,12 @@ impl Backend {
     }
 }
 
-impl Process for Backend {
-    #[inline]
+impl ArrayOwner for Backend {
     fn span(&self) -> &Span {
         self.span
     }
 
-    fn with_array<R>(&self, change: impl FnOnce(&mut Array) -> R) -> R {
+    fn with_array<R>(&self, change: impl FnOnce(&mut LockArray) -> R) -> R {
         // SAFETY: The exclusive lock makes this the only reference: a nested call would wait forever. If an error
         // jumps out of `change`, the server releases the lock.
         unsafe {
@@ -138,13 +135,12 @@ impl Holder {
     }
 }
 
-impl Process for Holder {
-    #[inline]
+impl ArrayOwner for Holder {
     fn span(&self) -> &Span {
         self.backend.span
     }
 
-    fn with_array<R>(&self, change: impl FnOnce(&mut Array) -> R) -> R {
+    fn with_array<R>(&self, change: impl FnOnce(&mut LockArray) -> R) -> R {
         self.backend.with_array(change)
     }
 }
@@ -155,7 +151,6 @@ impl LockManager for Holder {
         unsafe { sys::MyDatabaseId }
     }
 
-    #[inline]
     fn has_strong_lockers(&self, counter: u16) -> bool {
         let index = usize::from(counter) % sys::NUM_STRONG_LOCK_COUNTS as usize;
         // SAFETY: The index is within the array. The server too reads a count without its spinlock.
@@ -171,21 +166,16 @@ impl LockManager for Holder {
     }
 
     fn lock(&self, lock: Lock, may_wait: bool) -> bool {
-        let mode = LOCKMODE::from(lock.mode);
-        // SAFETY: Both take any OID, and raise an error for a mode that does not exist.
-        unsafe {
-            if !may_wait {
-                return sys::ConditionalLockRelationOid(lock.relation, mode);
-            }
-            sys::LockRelationOid(lock.relation, mode);
+        if !may_wait {
+            return relation::try_lock(lock.relation, lock.mode.into());
         }
+        relation::lock(lock.relation, lock.mode.into());
         true
     }
 
     fn accept_invalidations(&self) {
         pg::injection_point(c"pg-amapi-bulk-locks-granted");
-        // SAFETY: Taking any lock does the same.
-        unsafe { sys::AcceptInvalidationMessages() }
+        relation::accept_invalidations();
     }
 
     fn regrant(&self, lock: Lock) -> bool {

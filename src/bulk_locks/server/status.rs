@@ -3,7 +3,7 @@
 use core::slice;
 
 use pg::sys::{self, LockData, LockInstanceData};
-use pg_amapi_table::bulk::{Array, Lock, Process};
+use pg_amapi_table::bulk::{ArrayOwner, Lock, LockArray};
 
 use super::Backend;
 
@@ -23,7 +23,7 @@ pub fn list() -> *mut LockData {
 }
 
 /// As `GetLockStatusData` describes a fast-path lock.
-fn instance(backend: Backend, array: &Array, lock: Lock) -> LockInstanceData {
+fn instance(backend: Backend, array: &LockArray, lock: Lock) -> LockInstanceData {
     let proc = backend.proc();
     // SAFETY: A `PGPROC` is never freed. Its backend cannot end while it has this lock.
     let (pid, vxid) = unsafe { ((*proc).pid, (&raw const (*proc).vxid).read_volatile()) };

@@ -15,7 +15,7 @@ use crate::fast_lookups::locks;
 pub unsafe fn specialize(table: *mut HASHCTL, flags: u32) -> Option<u32> {
     const SHARED: usize = size_of::<LOCKTAG>();
     const LOCAL: usize = size_of::<LOCALLOCKTAG>();
-    // SAFETY: The caller's promise.
+    // SAFETY: The key size is set, and the other two fields are only written.
     unsafe {
         ((*table).hash, (*table).match_) = match (*table).keysize {
             SHARED => (Some(hash::<{ SHARED / 4 }> as _), Some(compare::<{ SHARED / 4 }> as _)),
@@ -30,7 +30,7 @@ pub unsafe fn specialize(table: *mut HASHCTL, flags: u32) -> Option<u32> {
 ///
 /// `key` is a lock's tag of so many words, which is aligned and has no padding.
 unsafe extern "C" fn hash<const WORDS: usize>(key: *const c_void, _: usize) -> u32 {
-    // SAFETY: The caller's promise.
+    // SAFETY: dynahash passes a key of the size for which this function was chosen.
     locks::hash(unsafe { &*key.cast::<[u32; WORDS]>() })
 }
 
@@ -42,6 +42,6 @@ unsafe extern "C" fn compare<const WORDS: usize>(
     b: *const c_void,
     _: usize,
 ) -> c_int {
-    // SAFETY: The caller's promise.
+    // SAFETY: dynahash passes two keys of the size for which this function was chosen.
     unsafe { c_int::from(*a.cast::<[u32; WORDS]>() != *b.cast::<[u32; WORDS]>()) }
 }

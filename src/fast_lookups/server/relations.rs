@@ -13,10 +13,9 @@ fn slot(oid: Oid) -> &'static Local<Relation> {
     &SLOTS[(oid.wrapping_mul(0x9E37_79B9) >> (u32::BITS - SLOTS.len().ilog2())) as usize]
 }
 
-#[inline]
 pub fn find(oid: Oid) -> Option<Relation> {
     let relation = slot(oid).get();
-    // SAFETY: What the slots hold.
+    // SAFETY: A slot is emptied before the relcache frees its entry.
     (!relation.is_null() && unsafe { (*relation).rd_id } == oid).then_some(relation)
 }
 
@@ -24,7 +23,7 @@ pub fn find(oid: Oid) -> Option<Relation> {
 ///
 /// `relation` is the relcache's entry for `oid`, and [`forget`] is called before that changes.
 pub unsafe fn remember(oid: Oid, relation: Relation) {
-    // SAFETY: The caller's promise.
+    // SAFETY: The relcache has this entry.
     debug_assert!(unsafe { (*relation).rd_id } == oid);
     slot(oid).set(relation);
 }

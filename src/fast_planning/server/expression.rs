@@ -1,24 +1,10 @@
 //! Copying a plain expression for another table.
 
-use core::ptr::null_mut;
+use core::ptr::{from_mut, null_mut};
 
-use pg::list::{List, tag};
+use pg::memory::Context;
+use pg::node::{self, List, list_of, tag};
 use pg::sys::{self, Node, Var};
-
-/// A copy of one node, which shares what that points to.
-///
-/// # Safety
-///
-/// `node` is valid.
-#[inline]
-pub(super) unsafe fn duplicate<T>(node: *const T) -> *mut T {
-    // SAFETY: The caller's promise, and palloc aligns for any node.
-    unsafe {
-        let copy = sys::palloc(size_of::<T>()).cast::<T>();
-        copy.copy_from_nonoverlapping(node, 1);
-        copy
-    }
-}
 
 /// Expands `$inner` or `$leaf` with `$it` as the node's own struct, and `$child` as its one subtree.
 macro_rules! by_kind {
@@ -54,8 +40,8 @@ pub(super) unsafe fn is_plain(node: *mut Node, table: i32) -> bool {
     if node.is_null() {
         return true;
     }
-    // SAFETY: The caller's promise, and each cast follows the tag. The server has copied the same
-    // tree with larger stack frames.
+    // SAFETY: Each cast follows the tag. The server has copied the same tree with larger stack frames, so the stack
+    // has room.
     unsafe {
         by_kind!(node, |it, child| is_plain(*child(it), table), !it.is_null(),
             sys::T_List => List::from_raw(node.cast()).items().all(|item| is_plain(item, table)),
@@ -69,25 +55,24 @@ pub(super) unsafe fn is_plain(node: *mut Node, table: i32) -> bool {
 ///
 /// # Safety
 ///
-/// `node` [is plain](is_plain).
-pub(super) unsafe fn copy_for(node: *mut Node, table: i32) -> *mut Node {
+/// `node` [is plain](is_plain), and `context` is the current one.
+pub(super) unsafe fn copy_for(node: *mut Node, table: i32, context: Context) -> *mut Node {
     if node.is_null() {
         return node;
     }
-    // SAFETY: As for `is_plain`.
+    // SAFETY: Each cast follows the tag, and `is_plain` has found that any other node is a `Var`.
     unsafe {
         by_kind!(node, |it, child| {
-                let copy = duplicate(it);
-                *child(copy) = copy_for(*child(it), table);
+                let copy = from_mut(context.copy(&*it));
+                *child(copy) = copy_for(*child(it), table, context);
                 copy.cast()
             },
-            duplicate(it).cast(),
+            from_mut(context.copy(&*it)).cast(),
             sys::T_List => {
-                let copies = List::from_raw(node.cast()).items().map(|item| copy_for(item, table));
-                copies.fold(null_mut(), |list, copy| sys::lappend(list, copy.cast())).cast()
+                list_of(List::from_raw(node.cast()).items().map(|item| copy_for(item, table, context))).cast()
             }
             _ => {
-                let column = duplicate(node.cast::<Var>());
+                let column = from_mut(context.copy(&*node.cast::<Var>()));
                 ((*column).varno, (*column).varnosyn) = (table, table as u32);
                 column.cast()
             }
@@ -95,7 +80,6 @@ pub(super) unsafe fn copy_for(node: *mut Node, table: i32) -> *mut Node {
     }
 }
 
-#[inline]
 fn is_column_of(column: &Var, table: i32) -> bool {
     column.varno == table
         && column.varattno > 0
@@ -104,27 +88,23 @@ fn is_column_of(column: &Var, table: i32) -> bool {
         && column.varreturningtype == sys::VAR_RETURNING_DEFAULT
 }
 
-/// The child's column for an ordinary one of its parent's, or null in any other case.
+/// The child's column for an ordinary one of its parent's, in the current memory context, or null in any other case.
 ///
 /// # Safety
 ///
 /// Both are valid.
 #[inline]
 pub unsafe fn translate_column(column: *const Var, link: *const sys::AppendRelInfo) -> *mut Var {
-    // SAFETY: The caller's promise, and the cast follows the tag.
+    // SAFETY: Both structs are valid, and the list has a node or null for each of the parent's columns.
     unsafe {
         if !is_column_of(&*column, (*link).parent_relid as i32) {
             return null_mut();
         }
-        let translated = List::from_raw((*link).translated_vars).cells();
-        match translated.get((*column).varattno as usize - 1).map(|it| it.ptr_value.cast::<Var>()) {
-            Some(it)
-                if !it.is_null()
-                    && tag(it) == sys::T_Var
-                    && is_column_of(&*it, (*link).child_relid as i32) =>
-            {
-                duplicate(it)
-            }
+        let translated = List::from_raw((*link).translated_vars)
+            .items::<Node>()
+            .nth((*column).varattno as usize - 1);
+        match translated.and_then(|it| node::cast::<Var>(it)) {
+            Some(it) if is_column_of(it, (*link).child_relid as i32) => Context::current().copy(it),
             _ => null_mut(),
         }
     }

@@ -4,6 +4,6 @@ mod child;
 mod expression;
 mod statistics;
 
-pub use child::Child;
+pub use child::ChildRel;
 pub use expression::translate_column;
 pub use statistics::{Statistics, widen};

@@ -2,8 +2,8 @@
 
 use core::marker::PhantomData;
 use core::mem::offset_of;
-use core::slice;
 
+use pg::memory::{self, Context};
 use pg::sys::{self, Datum, FormData_pg_statistic as Fixed};
 
 /// A row of `pg_statistic`.
@@ -17,8 +17,7 @@ pub struct Statistics<'a>(sys::HeapTuple, PhantomData<&'a ()>);
 impl Statistics<'_> {
     /// # Safety
     ///
-    /// The invariant holds.
-    #[inline]
+    /// It is a whole row of `pg_statistic`, and stays pinned while the result is used.
     pub unsafe fn from_raw(row: sys::HeapTuple) -> Self {
         Self(row, PhantomData)
     }
@@ -30,7 +29,7 @@ impl Statistics<'_> {
     #[inline]
     pub fn array(self, number: u32) -> Option<Datum> {
         const FIRST: u32 = sys::Anum_pg_statistic_stanumbers1;
-        // SAFETY: The invariant. Each step goes over a value that the row has.
+        // SAFETY: The row has every column, so each step goes over a value that it has.
         unsafe {
             let header = (*self.0).t_data;
             let present = match u32::from((*header).t_infomask) & sys::HEAP_HASNULL {
@@ -64,30 +63,26 @@ impl Statistics<'_> {
 ///
 /// `array` is not toasted, and its elements are as said, with no padding between them.
 #[inline]
-pub unsafe fn widen<'a>(array: *const sys::ArrayType, length: i16) -> Option<&'a mut [Datum]> {
-    /// # Safety
-    ///
-    /// `from` has so many elements.
-    unsafe fn each<'a, T: Copy + Into<i64>>(from: *const T, count: usize) -> &'a mut [Datum] {
-        // SAFETY: The caller's promise, and every element is written before the slice is made.
-        unsafe {
-            let to = sys::palloc(count * size_of::<Datum>()).cast::<Datum>();
-            (0..count)
-                .for_each(|index| to.add(index).write(from.add(index).read().into() as Datum));
-            slice::from_raw_parts_mut(to, count)
-        }
+pub unsafe fn widen<'m>(
+    array: *const sys::ArrayType,
+    length: i16,
+    context: Context<'m>,
+) -> Option<&'m mut [Datum]> {
+    fn each<'m, T: Copy + Into<i64>>(values: &[T], context: Context<'m>) -> &'m mut [Datum] {
+        context.collect(values.iter().map(|&value| value.into() as Datum))
     }
-    // SAFETY: The caller's promise. One dimension's length and lower bound follow the header.
+    // SAFETY: The array is not toasted. One dimension's length and lower bound follow its header, and then the
+    // elements.
     unsafe {
         if (*array).ndim != 1 || (*array).dataoffset != 0 {
             return None;
         }
         let bounds = array.add(1).cast::<i32>();
-        let (count, data) = (bounds.read() as usize, bounds.add(2));
+        let (count, data) = (bounds.read(), bounds.add(2));
         match length {
-            2 => Some(each(data.cast::<i16>(), count)),
-            4 => Some(each(data, count)),
-            8 => Some(each(data.cast::<i64>(), count)),
+            2 => Some(each(memory::array(data.cast::<i16>(), count), context)),
+            4 => Some(each(memory::array(data, count), context)),
+            8 => Some(each(memory::array(data.cast::<i64>(), count), context)),
             _ => None,
         }
     }

@@ -3,10 +3,11 @@
 use core::ffi::c_void;
 use core::marker::PhantomData;
 use core::ptr::null_mut;
-use core::slice;
 
-use pg::list::{List, tag};
-use pg::set::Set;
+use pg::bitmapset::Bitmapset;
+use pg::expression::Expr;
+use pg::memory::{self, Context, array};
+use pg::node::{self, List, tag};
 use pg::sys::{self, Node, Path, PlannerInfo, RelOptInfo};
 
 #[derive(Clone, Copy)]
@@ -15,17 +16,13 @@ pub struct Cost {
     pub total: f64,
 }
 
-pub struct UnitCosts {
-    pub operator: f64,
-    pub random_page: f64,
+/// `cpu_operator_cost` and `random_page_cost`.
+pub fn unit_costs() -> (f64, f64) {
+    // SAFETY: Only this thread writes the settings.
+    unsafe { (sys::cpu_operator_cost, sys::random_page_cost) }
 }
 
-pub fn unit_costs() -> UnitCosts {
-    // SAFETY: One thread.
-    unsafe { UnitCosts { operator: sys::cpu_operator_cost, random_page: sys::random_page_cost } }
-}
-
-/// Such a path.
+/// The path of an Append or a MergeAppend.
 ///
 /// # Invariants
 ///
@@ -34,12 +31,14 @@ pub struct Append<'p> {
     root: *mut PlannerInfo,
     path: *mut Path,
     children: List<'p>,
+    /// The current memory context, which is deleted once the path has its cost.
+    pub scratch: Context<'p>,
 }
 
 /// One of its subpaths.
-pub struct Child {
-    /// That of its relation in the range table.
-    pub position: usize,
+pub struct Subpath {
+    /// That of its relation.
+    pub rt_index: usize,
     pub cost: Cost,
     pub rows: f64,
     /// Those of its table, and of any one index that it reads.
@@ -59,7 +58,7 @@ impl<'p> Append<'p> {
         children: *mut sys::List,
         cost: fn(&Append),
     ) {
-        // SAFETY: The caller's promise, and one thread.
+        // SAFETY: The path has its relation, and only this thread writes the setting.
         unsafe {
             let (it, children) = (&*path, List::from_raw(children));
             let is_table = matches!(
@@ -69,67 +68,63 @@ impl<'p> Append<'p> {
             let has_parameters =
                 !it.param_info.is_null() || !(*(*root).glob).paramExecTypes.is_null();
             let is_pruned = sys::enable_partition_pruning && is_table && is_partitioned(it.parent);
-            if is_pruned && has_parameters && children.cells().len() > 1 {
-                let planners = pg::memory::current();
-                let name = c"pg_amapi join costs".as_ptr();
-                let scratch =
-                    sys::AllocSetContextCreateInternal(planners, name, 0, 8 << 10, 8 << 20);
-                sys::CurrentMemoryContext = scratch;
-                cost(&Self { root, path, children });
-                sys::CurrentMemoryContext = planners;
-                sys::MemoryContextDelete(scratch);
+            if is_pruned && has_parameters && children.len() > 1 {
+                memory::with_scratch(c"pg_amapi join costs", |scratch| {
+                    cost(&Append { root, path, children, scratch })
+                });
             }
         }
     }
 
     pub fn cost(&self) -> Cost {
-        // SAFETY: The invariant, as in all that follow.
+        // SAFETY: The planner keeps the path while we cost it.
         cost_of(unsafe { &*self.path })
     }
 
     pub fn set_cost(&self, cost: Cost) {
-        // SAFETY: The invariant.
+        // SAFETY: Nothing else uses the path yet.
         unsafe {
             ((*self.path).startup_cost, (*self.path).total_cost) = (cost.startup, cost.total)
         };
     }
 
-    pub fn children(&self) -> impl Iterator<Item = Child> {
-        // SAFETY: The invariant, and the cast follows the tag.
+    pub fn children(&self) -> impl Iterator<Item = Subpath> {
+        // SAFETY: Each child is a path, which has its relation.
         self.children.items::<Path>().map(|path| unsafe {
             let (it, table) = (&*path, &*(*path).parent);
-            let is_index = tag(path) == sys::T_IndexPath;
             let index_pages =
-                if is_index { (*(*path.cast::<sys::IndexPath>()).indexinfo).pages } else { 0 };
+                node::cast::<sys::IndexPath>(path).map_or(0, |it| (*it.indexinfo).pages);
             let pages = f64::from(table.pages) + f64::from(index_pages);
-            Child { position: table.relid as usize, cost: cost_of(it), rows: it.rows, pages }
+            Subpath { rt_index: table.relid as usize, cost: cost_of(it), rows: it.rows, pages }
         })
     }
 
     /// How often a nested loop will scan it, if it has parameters. Like `get_loop_count`, this takes the
     /// smallest of the relations that those come from.
     pub fn loops(&self) -> Option<f64> {
-        // SAFETY: The invariant. A position that is an outer join's has no relation.
+        // SAFETY: The path has parameters, each from a range table index of `root`. One that is an outer join's has no
+        // relation.
         unsafe {
-            let outer = Set::copy_of((*self.path).param_info.as_ref()?.ppi_req_outer);
-            let count = (*self.root).simple_rel_array_size as usize;
-            let relations = slice::from_raw_parts((*self.root).simple_rel_array, count);
+            let outer =
+                Bitmapset::copy_of(self.scratch, (*self.path).param_info.as_ref()?.ppi_req_outer);
+            let relations =
+                array((*self.root).simple_rel_array, (*self.root).simple_rel_array_size);
             let rows = outer
                 .members()
-                .filter_map(|position| Some(relations.get(position)?.as_ref()?.rows));
+                .filter_map(|rt_index| Some(relations.get(rt_index)?.as_ref()?.rows));
             Some(rows.reduce(f64::min).unwrap_or(1.0).max(1.0))
         }
     }
 
     /// Whether the planner will charge for only a part of its rows, as under `LIMIT` or `EXISTS`.
     pub fn is_read_in_part(&self) -> bool {
-        // SAFETY: The invariant.
+        // SAFETY: The planner keeps `root` and the path while we cost it.
         unsafe { (*self.path).param_info.is_null() && (*self.root).tuple_fraction > 0.0 }
     }
 
     /// How many of so many fetches from so many pages are not found in the cache.
     pub fn pages_read(&self, fetches: f64, pages: f64) -> f64 {
-        // SAFETY: The invariant.
+        // SAFETY: The planner has worked out `total_table_pages` before it makes any path.
         unsafe {
             // The planner's total has no indexes, and must not be less than these.
             let more = (pages - (*self.root).total_table_pages).max(0.0) + 1.0;
@@ -139,7 +134,7 @@ impl<'p> Append<'p> {
 
     /// Its table, with the quals that `create_append_plan` will prune that by.
     pub fn top(&self) -> Level<'p> {
-        // SAFETY: The invariant.
+        // SAFETY: The path's relation is partitioned, and both lists are of its `RestrictInfo`s.
         unsafe {
             let rel = (*self.path).parent;
             let joined = (*self.path).param_info.as_ref().map_or(null_mut(), |it| it.ppi_clauses);
@@ -152,6 +147,11 @@ impl<'p> Append<'p> {
     }
 }
 
+/// Whether it can change from scan to scan.
+fn is_exec_param(value: Expr) -> bool {
+    value.cast::<sys::Param>().is_some_and(|it| it.paramkind == sys::PARAM_EXEC)
+}
+
 fn cost_of(path: &Path) -> Cost {
     Cost { startup: path.startup_cost, total: path.total_cost }
 }
@@ -162,7 +162,7 @@ fn cost_of(path: &Path) -> Cost {
 ///
 /// `rel` is a relation of the planner's.
 unsafe fn is_partitioned(rel: *mut RelOptInfo) -> bool {
-    // SAFETY: The caller's promise.
+    // SAFETY: The planner keeps its relations until it ends.
     let rel = unsafe { &*rel };
     !rel.part_scheme.is_null()
         && !rel.boundinfo.is_null()
@@ -174,12 +174,12 @@ unsafe fn is_partitioned(rel: *mut RelOptInfo) -> bool {
 ///
 /// # Safety
 ///
-/// `node` is null, or an expression or a list of them. `own` is a set of positions.
+/// `node` is null, or an expression or a list of them. `own` is a set of rt_indexes.
 unsafe extern "C" fn with_parameters(node: *mut Node, own: *mut c_void) -> *mut Node {
     if node.is_null() {
         return node;
     }
-    // SAFETY: The caller's promise, and each cast follows the tag. Zeros are valid in a parameter.
+    // SAFETY: Each cast follows the tag, and `own` is a set. Zeros are valid in a parameter.
     unsafe {
         let is_outer = match tag(node) {
             sys::T_Var => !sys::bms_is_member((*node.cast::<sys::Var>()).varno, own.cast()),
@@ -199,22 +199,6 @@ unsafe extern "C" fn with_parameters(node: *mut Node, own: *mut c_void) -> *mut 
     }
 }
 
-/// Whether a value can change from scan to scan.
-///
-/// # Safety
-///
-/// `node` is null, or an expression or a list of them.
-unsafe extern "C" fn has_exec_param(node: *mut Node, nothing: *mut c_void) -> bool {
-    // SAFETY: The walker passes only such nodes, and the cast follows the tag.
-    !node.is_null()
-        && unsafe {
-            match tag(node) {
-                sys::T_Param => (*node.cast::<sys::Param>()).paramkind == sys::PARAM_EXEC,
-                _ => sys::expression_tree_walker_impl(node, Some(has_exec_param), nothing),
-            }
-        }
-}
-
 /// A partitioned table at any level under an Append.
 ///
 /// # Invariants
@@ -231,12 +215,12 @@ pub struct Level<'p> {
 #[derive(Clone, Copy)]
 pub struct Partition<'p> {
     rel: *mut RelOptInfo,
-    pub position: usize,
+    pub rt_index: usize,
     pub tuples: f64,
     _planning: PhantomData<&'p ()>,
 }
 
-/// One of its steps, which name each other by their positions.
+/// One of its steps, which name each other by their rt_indexes.
 pub enum Step<Steps> {
     /// The key's first so many columns are equal to values, some of which change from scan to scan.
     Equal {
@@ -250,27 +234,26 @@ pub enum Step<Steps> {
 impl<'p> Level<'p> {
     /// # Safety
     ///
-    /// The invariants hold for these.
+    /// `rel` is a partitioned relation of `root`, and `quals` are in its columns.
     unsafe fn new(root: *mut PlannerInfo, rel: *mut RelOptInfo, quals: *mut sys::List) -> Self {
-        // SAFETY: The caller's promise.
+        // SAFETY: The relation is partitioned, and the quals are in its columns.
         let steps = unsafe { List::from_raw(sys::make_exec_pruning_steps(rel, quals)) };
         Self { root, rel, quals, steps }
     }
 
     pub fn partitions(&self) -> impl Iterator<Item = Partition<'p>> {
-        // SAFETY: The invariant, as in all that follow. A partition that is pruned has no relation.
-        let all =
-            unsafe { slice::from_raw_parts((*self.rel).part_rels, (*self.rel).nparts as usize) };
+        // SAFETY: A partitioned relation has an element for each partition, which is null if that is pruned.
+        let all = unsafe { array((*self.rel).part_rels, (*self.rel).nparts) };
         all.iter().filter(|rel| !rel.is_null()).map(|&rel| {
-            // SAFETY: The invariant.
-            let (position, tuples) = unsafe { ((*rel).relid as usize, (*rel).tuples.max(0.0)) };
-            Partition { rel, position, tuples, _planning: PhantomData }
+            // SAFETY: The planner keeps its relations until it ends.
+            let (rt_index, tuples) = unsafe { ((*rel).relid as usize, (*rel).tuples.max(0.0)) };
+            Partition { rel, rt_index, tuples, _planning: PhantomData }
         })
     }
 
     /// The same for a partition that is partitioned itself.
     pub fn below(&self, partition: Partition<'p>) -> Option<Self> {
-        // SAFETY: The invariant, and the partition is this table's.
+        // SAFETY: Both are relations of `root`, and the quals are translated only for a partition of this table.
         unsafe {
             sys::check_stack_depth();
             (is_partitioned(partition.rel) && (*partition.rel).parent == self.rel).then(|| {
@@ -287,17 +270,17 @@ impl<'p> Level<'p> {
 
     /// The one whose result counts, if it has any.
     pub fn last_step(&self) -> Option<usize> {
-        self.steps.cells().len().checked_sub(1)
+        self.steps.len().checked_sub(1)
     }
 
     pub fn step(&self, position: usize) -> Step<impl Iterator<Item = usize> + use<'p>> {
-        // SAFETY: The invariant, and each cast follows the tag.
+        // SAFETY: The list is of steps, and each cast follows the tag.
         unsafe {
-            let step = self.steps.cells()[position].ptr_value;
+            let step = self.steps.nth::<Node>(position);
             if tag(step) == sys::T_PartitionPruneStepCombine {
                 let it = &*step.cast::<sys::PartitionPruneStepCombine>();
-                let sources = List::<'p>::from_raw(it.source_stepids).cells();
-                let steps = sources.iter().map(|cell| cell.int_value as usize);
+                let sources = List::<'p>::from_raw(it.source_stepids);
+                let steps = sources.ints().map(|id| id as usize);
                 return match it.combineOp {
                     _ if sources.is_empty() => Step::Other,
                     sys::PARTPRUNE_COMBINE_UNION => Step::Union(steps),
@@ -308,9 +291,11 @@ impl<'p> Level<'p> {
             let is_hash =
                 (*(*self.rel).part_scheme).strategy as u32 == sys::PARTITION_STRATEGY_HASH;
             let columns =
-                List::from_raw(it.exprs).cells().len() + sys::bms_num_members(it.nullkeys) as usize;
+                List::from_raw(it.exprs).len() + sys::bms_num_members(it.nullkeys) as usize;
             let is_equal = is_hash || u32::from(it.opstrategy) == sys::BTEqualStrategyNumber;
-            if is_equal && has_exec_param(it.exprs.cast(), null_mut()) {
+            let mut values =
+                List::from_raw(it.exprs).items::<Node>().map(|value| Expr::from_raw(value));
+            if is_equal && values.any(|value| value.contains(is_exec_param)) {
                 Step::Equal { columns }
             } else {
                 Step::Other
@@ -320,7 +305,8 @@ impl<'p> Level<'p> {
 
     /// The most partitions that rows can be in whose key's first so many columns are the same.
     pub fn most_with_prefix(&self, columns: usize) -> u32 {
-        // SAFETY: The invariant. Only a range's key has prefixes, and its bounds have a value or a kind for each column.
+        // SAFETY: A partitioned relation has a scheme and bounds. Only a range's key has prefixes, and its bounds have
+        // a value or a kind for each column.
         unsafe {
             let (scheme, bounds) = (&*(*self.rel).part_scheme, &*(*self.rel).boundinfo);
             if columns >= scheme.partnatts as usize || bounds.kind.is_null() {

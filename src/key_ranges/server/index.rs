@@ -15,17 +15,17 @@ use crate::key_ranges::key;
 ///
 /// The built-in btree's own functions fill it and scan it, and its first column's type is supported.
 #[derive(Clone, Copy)]
-pub struct Index<'a>(Relation<'a>);
+pub struct RangedIndex<'a>(Relation<'a>);
 
-impl<'a> Index<'a> {
+impl<'a> RangedIndex<'a> {
     #[inline]
     pub fn of(relation: Relation<'a>) -> Option<Self> {
         if !relation.is_btree() {
             return None;
         }
-        // SAFETY: The relation's invariant. It is an index, and so has a first column.
+        // SAFETY: The relation is open. It is an index, and so has a first column.
         let (am, type_, family, backend) = unsafe {
-            // It lacks entries then. Beginning a scan raises an error for that, but a lazy scan asks sooner.
+            // It lacks entries then. Beginning a scan raises an error for that, but a node may ask before it begins one.
             if sys::ReindexIsProcessingIndex((*relation.as_ptr()).rd_id) {
                 return None;
             }
@@ -40,7 +40,6 @@ impl<'a> Index<'a> {
         can_have_range.then_some(Self(relation))
     }
 
-    #[inline]
     pub(super) fn as_ptr(self) -> sys::Relation {
         self.0.as_ptr()
     }
@@ -50,9 +49,8 @@ impl<'a> Index<'a> {
     }
 
     /// That of its first column.
-    #[inline]
     pub fn key_type(self) -> Oid {
-        // SAFETY: The invariant.
+        // SAFETY: The index is open, and has a first column.
         unsafe { *(*self.as_ptr()).rd_opcintype }
     }
 
@@ -65,7 +63,7 @@ impl<'a> Index<'a> {
 
     /// The first column's `INDOPTION_*` bits.
     pub(super) fn options(self) -> u32 {
-        // SAFETY: The invariant.
+        // SAFETY: The index is open, and has a first column.
         unsafe { *(*self.as_ptr()).rd_indoption as u32 }
     }
 
@@ -92,14 +90,14 @@ impl<'a> Index<'a> {
 
     /// As far as the relcache knows. It may be behind.
     pub fn has_several_leaves(self) -> bool {
-        // SAFETY: The invariant.
+        // SAFETY: The index is a btree, and is open.
         unsafe { sys::_bt_getrootheight(self.as_ptr()) > 0 }
     }
 }
 
 /// As `RelationInitPhysicalAddr` has it, for an index that is not temporary.
 pub fn file_of(index: Oid) -> Option<File> {
-    // SAFETY: The cache and the struct go together, and there is one thread.
+    // SAFETY: The cache and the struct go together, and the two variables are set as the session starts.
     unsafe {
         let (kind, persistence, space, number) =
             read_row(sys::RELOID, index, |row: &sys::FormData_pg_class| {
@@ -119,49 +117,25 @@ pub fn file_of(index: Oid) -> Option<File> {
 /// # Safety
 ///
 /// `value` is of that type, and is not null.
-#[inline]
 pub unsafe fn key_of(type_: Oid, value: Datum) -> Option<u64> {
     Some(match key::width(type_)? {
         2 => key::from_integer((value as i16).into()),
         4 => key::from_integer((value as i32).into()),
         8 => key::from_integer(value as i64),
-        // SAFETY: The caller's promise. A wider value is passed by reference.
+        // SAFETY: The value is not null, and a type that is this wide is passed by reference.
         _ => key::from_bytes(unsafe { slice::from_raw_parts(value as *const u8, 16) }),
     })
 }
 
-/// An entry that has been put into a btree.
+/// The key of an entry that has been put into a btree, unless that is null or its type is not supported.
 ///
-/// # Invariants
+/// # Safety
 ///
-/// `first` has the value of the first column of `index`.
-#[derive(Clone, Copy)]
-pub struct Entry<'a> {
-    index: Relation<'a>,
-    first: &'a sys::ScanKeyData,
-}
-
-impl<'a> Entry<'a> {
-    /// # Safety
-    ///
-    /// The invariant holds.
-    #[inline]
-    pub unsafe fn new(index: Relation<'a>, first: &'a sys::ScanKeyData) -> Self {
-        Self { index, first }
+/// `first` is the scan key for the first column of an entry of `index`.
+pub unsafe fn key_of_entry(index: Relation, first: &sys::ScanKeyData) -> Option<u64> {
+    if first.sk_flags as u32 & sys::SK_ISNULL != 0 {
+        return None;
     }
-
-    #[inline]
-    pub fn file(self) -> File {
-        super::file(&self.index.locator())
-    }
-
-    /// Its first key, unless that is null or its type is not supported.
-    #[inline]
-    pub fn key(self) -> Option<u64> {
-        if self.first.sk_flags as u32 & sys::SK_ISNULL != 0 {
-            return None;
-        }
-        // SAFETY: The invariant.
-        unsafe { key_of(*(*self.index.as_ptr()).rd_opcintype, self.first.sk_argument) }
-    }
+    // SAFETY: The scan key has the value of the index's first column, which is not null.
+    unsafe { key_of(*(*index.as_ptr()).rd_opcintype, first.sk_argument) }
 }

@@ -17,50 +17,43 @@ pub struct ScanKey(sys::ScanKeyData);
 
 impl ScanKey {
     /// From 1. A search has its keys in this order.
-    #[inline]
     pub fn column(&self) -> i16 {
         self.0.sk_attno
     }
 
-    #[inline]
     pub fn strategy(&self) -> u32 {
         self.0.sk_strategy.into()
     }
 
     /// That of what the column is compared with.
-    #[inline]
     pub fn operand_type(&self) -> Oid {
         self.0.sk_subtype
     }
 
     /// Whether it compares with one value that is not null, and the btree has not rewritten it.
-    #[inline]
     pub fn is_plain(&self) -> bool {
         self.0.sk_flags == 0
     }
 
     /// The key of that one value, if its type is supported.
-    #[inline]
     pub fn value(&self) -> Option<u64> {
         if !self.is_plain() {
             return None;
         }
-        // SAFETY: The invariant.
+        // SAFETY: A key without flags has one value that is not null, of its subtype.
         unsafe { key_of(self.operand_type(), self.0.sk_argument) }
     }
 
     /// Whether it compares with null, which nothing satisfies.
-    #[inline]
     pub fn is_null(&self) -> bool {
         self.0.sk_flags as u32 & !sys::SK_SEARCHARRAY == sys::SK_ISNULL
     }
 
     /// What `read` makes of its array, if it has one of a supported type.
-    #[inline]
     pub fn with_elements<T>(&self, read: impl FnOnce(Elements) -> T) -> Option<T> {
         let has_array = self.0.sk_flags as u32 == sys::SK_SEARCHARRAY;
         let width = key::width(self.operand_type()).filter(|_| has_array)?;
-        // SAFETY: The invariant.
+        // SAFETY: A key with just that flag has an array of its subtype.
         Some(unsafe { with_keys(self.0.sk_argument, width, read) })
     }
 }
@@ -73,7 +66,7 @@ impl ScanKey {
 #[inline]
 pub unsafe fn with_keys<T>(array: sys::Datum, width: usize, read: impl FnOnce(Elements) -> T) -> T {
     let given = array as *mut sys::varlena;
-    // SAFETY: The caller's promise. Elements of these types have no padding, and a null takes no room.
+    // SAFETY: The array's type is supported. Elements of those types have no padding, and a null takes no room.
     unsafe {
         let array = sys::pg_detoast_datum(given);
         let start = sys::amapi_shim_array_offset(array.cast());

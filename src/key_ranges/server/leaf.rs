@@ -7,7 +7,7 @@ use core::ptr::null_mut;
 
 use pg::sys::{self, BlockNumber, Buffer};
 
-use super::index::{Index, key_of};
+use super::index::{RangedIndex, key_of};
 
 /// An end of an index, as its pages lie.
 #[derive(Clone, Copy, PartialEq)]
@@ -22,7 +22,7 @@ pub enum End {
 ///
 /// `left` and `right` are its links, which are blocks of `index` or `P_NONE`.
 pub struct Leaf<'a> {
-    index: Index<'a>,
+    index: RangedIndex<'a>,
     end: End,
     block: BlockNumber,
     left: BlockNumber,
@@ -33,9 +33,9 @@ pub struct Leaf<'a> {
 
 impl<'a> Leaf<'a> {
     /// A leaf beyond which there are only nulls, unless the index has no leaf yet.
-    pub fn at(index: Index<'a>, end: End) -> Option<Self> {
+    pub fn at(index: RangedIndex<'a>, end: End) -> Option<Self> {
         let has_nulls_first = index.options() & sys::INDOPTION_NULLS_FIRST != 0;
-        // SAFETY: The index's invariant. Both functions return a locked leaf, or `InvalidBuffer`.
+        // SAFETY: The index is an open btree. Both functions return a locked leaf, or `InvalidBuffer`.
         unsafe {
             let buffer = match has_nulls_first == (end == End::Left) {
                 true => where_nulls_begin(index, end),
@@ -53,7 +53,7 @@ impl<'a> Leaf<'a> {
     /// The leaf that was its neighbour, away from the end.
     pub fn read_next(&self) -> Option<Self> {
         let block = if self.end == End::Left { self.right } else { self.left };
-        // SAFETY: The invariant.
+        // SAFETY: A leaf's link is a block of its index.
         (block != sys::P_NONE).then(|| unsafe {
             let index = self.index.as_ptr();
             Self::read(self.index, self.end, sys::_bt_getbuf(index, block, READ))
@@ -70,9 +70,9 @@ impl<'a> Leaf<'a> {
     /// # Safety
     ///
     /// `buffer` is a page of `index` other than its first, and is pinned and locked.
-    unsafe fn read(index: Index<'a>, end: End, buffer: Buffer) -> Self {
+    unsafe fn read(index: RangedIndex<'a>, end: End, buffer: Buffer) -> Self {
         let relation = index.as_ptr();
-        // SAFETY: The caller's promise. A live leaf has entries at these offsets, after any high key.
+        // SAFETY: The page is pinned and locked. A live leaf has entries at these offsets, after any high key.
         unsafe {
             let page = *sys::amapi_shim_btree_opaque(buffer);
             let flags = u32::from(page.btpo_flags);
@@ -103,9 +103,9 @@ impl<'a> Leaf<'a> {
 const READ: c_int = sys::BT_READ as c_int;
 
 /// Descends to the border between the keys and the nulls, which are at this end and may fill many pages.
-fn where_nulls_begin(index: Index, end: End) -> Buffer {
+fn where_nulls_begin(index: RangedIndex, end: End) -> Buffer {
     let (relation, mut buffer) = (index.as_ptr(), 0);
-    // SAFETY: The index's invariant. Zeros are valid, and no function is called to compare with a null.
+    // SAFETY: The index is an open btree. Zeros are valid, and no function is called to compare with a null.
     unsafe {
         let mut key: sys::BTScanInsertData = core::mem::zeroed();
         sys::_bt_metaversion(relation, &mut key.heapkeyspace, &mut key.allequalimage);

@@ -7,7 +7,7 @@ mod search;
 pub mod skipped;
 pub mod view;
 
-pub use index::{Entry, Index};
+pub use index::RangedIndex;
 pub use keys::ScanKey;
 pub use leaf::{End, Leaf};
 use pg::shared::{Shareable, Shared};
@@ -23,19 +23,17 @@ struct Room([Slot; SLOTS]);
 // SAFETY: A slot consists of atomics, and all zeros is a free one.
 unsafe impl Shareable for Room {}
 
-static ROOM: Shared<Room> = Shared::new(c"pg_amapi key ranges", || 1);
+static ROOM: Shared<Room> = Shared::new(|| 1);
 
 pub fn reserve() {
-    ROOM.reserve();
+    ROOM.reserve(c"pg_amapi key ranges");
 }
 
 /// There are none while the system catalogs are bootstrapped.
-#[inline]
 pub fn ranges() -> Option<Ranges<'static, SLOTS>> {
     ROOM.get().first().map(|room| Ranges(&room.0))
 }
 
-#[inline]
 pub fn file(locator: &RelFileLocator) -> File {
     File { space: locator.spcOid, database: locator.dbOid, number: locator.relNumber }
 }

@@ -1,49 +1,43 @@
 //! How many searches each node of a query has skipped, for `EXPLAIN (ANALYZE, PG_AMAPI)`.
 //!
-//! The counts are the query's, because a lazy scan may never have a scan descriptor.
+//! The counts are a list in the `EState`, by `plan_node_id`, because a scan that is skipped may never get a descriptor.
 
-use pg::list::List;
-use pg::sys::{self, PlanState};
+use pg::executor::PlanState;
+use pg::explain::Explain;
+use pg::node::List;
+use pg::sys;
 
-/// # Safety
-///
-/// `node` is being run.
-#[inline]
-pub(super) unsafe fn add(node: *mut PlanState, searches: u64) {
-    // SAFETY: The caller's promise.
-    if !unsafe { (*node).instrument }.is_null() {
-        // SAFETY: The same.
-        unsafe { record(node, searches as i32) }
+pub(super) fn add(node: PlanState, searches: u64) {
+    // SAFETY: The node lasts as long as its query.
+    if !unsafe { (*node.as_ptr()).instrument }.is_null() {
+        record(node, searches as i32);
     }
 }
 
-/// # Safety
-///
-/// The same.
 #[cold]
-unsafe fn record(node: *mut PlanState, searches: i32) {
-    // SAFETY: As for `add`. The list is of integers, and is in the query's memory.
-    unsafe {
-        let (estate, id) = ((*node).state, (*(*node).plan).plan_node_id as usize);
-        let counts = &raw mut (*estate).es_skipped_searches;
-        let context = (&raw mut sys::CurrentMemoryContext).replace((*estate).es_query_cxt);
-        while List::from_raw(*counts).cells().len() <= id {
+fn record(node: PlanState, searches: i32) {
+    let (executor, id) = (node.executor(), node.plan().plan_node_id as usize);
+    // SAFETY: The list is of integers, is in the query's memory, and is only read while the query is not running.
+    executor.context().make_current(|| unsafe {
+        let counts = &raw mut (*executor.as_ptr()).es_skipped_searches;
+        while List::from_raw(*counts).len() <= id {
             *counts = sys::lappend_int(*counts, 0);
         }
-        sys::CurrentMemoryContext = context;
         let count = &mut (*(**counts).elements.add(id)).int_value;
         *count = count.saturating_add(searches);
-    }
+    });
 }
 
-/// The counts of the query of `node`, by the ID of each node's plan. Those that are missing are 0.
-///
-/// # Safety
-///
-/// `node` has been started, and its query does not run while the result is used.
-pub unsafe fn counts(node: *mut PlanState) -> impl Iterator<Item = u32> {
-    // SAFETY: The caller's promise.
-    let cells = unsafe { List::from_raw((*(*node).state).es_skipped_searches) }.cells();
-    // SAFETY: The list is of integers.
-    cells.iter().map(|cell| unsafe { cell.int_value } as u32)
+/// Adds a node's own count, and to the top node the total.
+pub fn explain(node: PlanState, is_top: bool, output: Explain) {
+    // SAFETY: The query does not run while it is explained, so the list stays as it is.
+    let list = unsafe { List::from_raw((*node.executor().as_ptr()).es_skipped_searches) };
+    let counts = || list.ints().map(|it| it as u32);
+    let own = counts().nth(node.plan().plan_node_id as usize).unwrap_or(0);
+    let total = if is_top { counts().fold(0, u32::saturating_add) } else { 0 };
+    for (label, count) in [(c"Index Searches Skipped", own), (c"Total Searches Skipped", total)] {
+        if count > 0 {
+            output.count(label, count);
+        }
+    }
 }

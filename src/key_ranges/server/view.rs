@@ -1,9 +1,9 @@
 //! A range as the view `pg_amapi_key_ranges` shows it. This locks no table and no index.
 
-use core::ffi::{c_char, c_int};
-use core::ptr::null;
+use core::ffi::{CStr, c_int};
 
-use pg::abi::PgAmapiKeyRange;
+use pg::call::{Call, SqlValue};
+use pg::memory::{self, Context};
 use pg::sys::{self, Datum, Oid};
 use pg::syscache::read_row;
 use pg_amapi_table::ranges::Range;
@@ -11,8 +11,16 @@ use pg_amapi_table::ranges::Range;
 use super::index::file_of;
 use crate::key_ranges::key::to_integer;
 
-/// The index's range, if it has one and the current user may see it.
-pub fn describe(index: Oid) -> Option<PgAmapiKeyRange> {
+/// A row with the range of the index whose OID is given, or none.
+pub fn view(call: Call) -> Datum {
+    memory::with_current(|context| {
+        let row = describe(call.oid(0), context);
+        call.rows(row.into_iter())
+    })
+}
+
+/// The index's least key, its greatest, and whether it has none, if it has a range that the current user may see.
+fn describe(index: Oid, context: Context<'_>) -> Option<[SqlValue<'_>; 3]> {
     let range = super::ranges()?.get(file_of(index)?)?;
     if !may_see(index)? {
         return None;
@@ -22,16 +30,17 @@ pub fn describe(index: Oid) -> Option<PgAmapiKeyRange> {
         let class = Some(sys::get_index_column_opclass(index, 1)).filter(|&class| class != 0)?;
         sys::get_opclass_input_type(class)
     };
-    let bound = |key, open, filler| match key == open || range.is_empty() {
-        true => null(),
-        false => print(type_, key, filler),
+    let bound = |key, open, filler| {
+        SqlValue::Text(
+            (key != open && !range.is_empty()).then(|| print(type_, key, filler, context)),
+        )
     };
-    Some(PgAmapiKeyRange {
-        shown: true,
-        empty: range.is_empty(),
-        least: bound(range.least, Range::ALL.least, 0),
-        greatest: bound(range.greatest, Range::ALL.greatest, u64::MAX),
-    })
+    let is_empty = SqlValue::Bool(Some(range.is_empty()));
+    Some([
+        bound(range.least, Range::ALL.least, 0),
+        bound(range.greatest, Range::ALL.greatest, u64::MAX),
+        is_empty,
+    ])
 }
 
 /// Only the table's owner may, since a range also covers keys that were never committed. Row security can be
@@ -47,7 +56,7 @@ fn may_see(index: Oid) -> Option<bool> {
 }
 
 /// A uuid has `filler` for the half that its key lacks.
-fn print(type_: Oid, key: u64, filler: u64) -> *const c_char {
+fn print(type_: Oid, key: u64, filler: u64, context: Context<'_>) -> &CStr {
     let uuid = [key.to_be_bytes(), filler.to_be_bytes()];
     let (function, value) = match type_ {
         sys::UUIDOID => (sys::F_UUID_OUT, uuid.as_ptr() as Datum),
@@ -56,6 +65,6 @@ fn print(type_: Oid, key: u64, filler: u64) -> *const c_char {
         sys::TIMESTAMPTZOID => (sys::F_TIMESTAMPTZ_OUT, to_integer(key) as Datum),
         _ => (sys::F_INT8OUT, to_integer(key) as Datum),
     };
-    // SAFETY: The value is of the function's type.
-    unsafe { sys::OidOutputFunctionCall(function, value) }
+    // SAFETY: The value is of the function's type, and the result is a C string in the current context.
+    context.make_current(|| unsafe { CStr::from_ptr(sys::OidOutputFunctionCall(function, value)) })
 }

@@ -2,7 +2,7 @@
 
 use core::ptr::null_mut;
 
-use pg::list::tag;
+use pg::node::tag;
 use pg::sys;
 
 /// The node of a bitmap heap scan.
@@ -17,17 +17,15 @@ pub(super) struct BitmapNode(*mut sys::BitmapHeapScanState);
 impl BitmapNode {
     /// # Safety
     ///
-    /// `node` is a scan's node. If it is of this kind, the invariants hold.
-    #[inline]
+    /// `node` is a scan's node. If it is of this kind, it is started and its table is a heap.
     pub unsafe fn of(node: *mut sys::ScanState) -> Option<Self> {
-        // SAFETY: The caller's promise.
+        // SAFETY: A `ScanState` is a node.
         (unsafe { tag(node) } == sys::T_BitmapHeapScanState).then_some(Self(node.cast()))
     }
 
     /// Whether it has returned all its rows and has no table scan. A rescan undoes that.
-    #[inline]
     pub fn is_finished(self) -> bool {
-        // SAFETY: The invariant.
+        // SAFETY: The node is a started bitmap heap scan.
         unsafe { (*self.0).initialized && (*self.0).ss.ss_currentScanDesc.is_null() }
     }
 
@@ -36,9 +34,9 @@ impl BitmapNode {
     /// # Safety
     ///
     /// The node is being called.
-    pub unsafe fn look(self) -> bool {
+    pub unsafe fn probe(self) -> bool {
         let node = self.0;
-        // SAFETY: The caller's promise. These are the calls that stock makes, in its order.
+        // SAFETY: The node is started and is being called. These are the calls that stock makes, in its order.
         unsafe {
             let is_stocks = !(*node).pstate.is_null() || !(*node).ss.ss_currentScanDesc.is_null();
             if is_stocks || self.is_finished() {
@@ -68,7 +66,7 @@ impl BitmapNode {
     ///
     /// It is not a parallel scan, and no row of it is in use.
     pub unsafe fn end(self) {
-        // SAFETY: The caller's promise. A scan has its iterator and its bitmap until a rescan.
+        // SAFETY: No row of the scan is in use. A scan has its iterator and its bitmap until a rescan.
         unsafe {
             if (*self.0).initialized && !self.is_finished() {
                 let scan = (&raw mut (*self.0).ss.ss_currentScanDesc).replace(null_mut());

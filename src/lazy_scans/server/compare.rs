@@ -9,17 +9,16 @@
 
 use core::ffi::{CStr, c_char};
 
-use super::columns::Columns;
-use crate::lazy_scans::reason::Reason;
-use pg::list::{List, tag};
+use crate::lazy_scans::reason::StockReason;
+use pg::node::{List, tag};
 use pg::sys::{self, Node};
+use pg::tuple_desc::TupleDesc;
 
 /// A longer constant may take longer to compare than the scan takes to start.
 const LONGEST_CONSTANT: usize = 16 << 10;
 
-#[inline]
-pub(super) fn require(alike: bool) -> Result<(), Reason> {
-    if alike { Ok(()) } else { Err(Reason::Different) }
+pub(super) fn require(alike: bool) -> Result<(), StockReason> {
+    if alike { Ok(()) } else { Err(StockReason::Different) }
 }
 
 /// Compares two nodes of a struct, and returns from the function if they differ. Fields are compared
@@ -53,14 +52,13 @@ macro_rules! compare {
 }
 
 /// The columns of the two tables.
-pub(super) struct Comparison<'a>(pub Columns<'a>, pub Columns<'a>);
+pub(super) struct Comparison<'a>(pub TupleDesc<'a>, pub TupleDesc<'a>);
 
 impl Comparison<'_> {
     /// Compares two lists of expressions.
-    #[inline]
-    pub fn lists(&self, a: List, b: List) -> Result<(), Reason> {
-        require(a.cells().len() == b.cells().len())?;
-        // SAFETY: The lists' invariant.
+    pub fn lists(&self, a: List, b: List) -> Result<(), StockReason> {
+        require(a.len() == b.len())?;
+        // SAFETY: Both are lists of a plan's expressions.
         a.items().zip(b.items()).try_for_each(|(a, b)| unsafe { self.nodes(a, b) })
     }
 
@@ -70,11 +68,11 @@ impl Comparison<'_> {
     ///
     /// Each is null or a node of a plan's expression.
     #[inline(always)]
-    unsafe fn nodes(&self, mut a: *mut Node, mut b: *mut Node) -> Result<(), Reason> {
+    unsafe fn nodes(&self, mut a: *mut Node, mut b: *mut Node) -> Result<(), StockReason> {
         if a.is_null() || b.is_null() {
             return require(a == b);
         }
-        // SAFETY: The caller's promise, and each cast follows the tag.
+        // SAFETY: Both are nodes of a plan, and each cast follows the tag.
         unsafe {
             if tag(a) == sys::T_TargetEntry && tag(b) == sys::T_TargetEntry {
                 let (ours, theirs) = compare!(self, a, b as TargetEntry {
@@ -99,12 +97,12 @@ impl Comparison<'_> {
     ///
     /// They are `Var`s of the two scans.
     #[inline]
-    unsafe fn columns(&self, a: *mut Node, b: *mut Node) -> Result<(), Reason> {
-        // SAFETY: The caller's promise.
+    unsafe fn columns(&self, a: *mut Node, b: *mut Node) -> Result<(), StockReason> {
+        // SAFETY: Both are `Var`s.
         unsafe {
             // A whole row has its own table's type.
             if [a, b].iter().all(|&it| (*it.cast::<sys::Var>()).varattno == 0) {
-                return Err(Reason::WholeRow);
+                return Err(StockReason::WholeRow);
             }
             let (a, b) = compare!(self, a, b as Var {
                 values: varattno vartype vartypmod varcollid varlevelsup varreturningtype;
@@ -127,14 +125,14 @@ impl Comparison<'_> {
     /// # Safety
     ///
     /// They are nodes of plans' expressions, with the same tag.
-    unsafe fn compounds(&self, a: *mut Node, b: *mut Node) -> Result<(), Reason> {
+    unsafe fn compounds(&self, a: *mut Node, b: *mut Node) -> Result<(), StockReason> {
         macro_rules! alike {
             ($struct:ident $fields:tt) => {{
                 compare!(self, a, b as $struct $fields);
                 Ok(())
             }};
         }
-        // SAFETY: The caller's promise, and each cast follows the tag.
+        // SAFETY: Both have the tag that each cast follows.
         unsafe {
             match tag(a) {
                 sys::T_OpExpr | sys::T_DistinctExpr | sys::T_NullIfExpr => alike!(OpExpr {
@@ -242,9 +240,9 @@ impl Comparison<'_> {
                 sys::T_OidList | sys::T_String | sys::T_JsonFormat | sys::T_JsonReturning => {
                     require(sys::equal(a.cast(), b.cast()))
                 }
-                sys::T_SubPlan => Err(Reason::Subquery),
-                sys::T_ConvertRowtypeExpr => Err(Reason::WholeRow),
-                _ => Err(Reason::Expression),
+                sys::T_SubPlan => Err(StockReason::Subquery),
+                sys::T_ConvertRowtypeExpr => Err(StockReason::WholeRow),
+                _ => Err(StockReason::Expression),
             }
         }
     }
@@ -253,8 +251,8 @@ impl Comparison<'_> {
     ///
     /// Each is null, or a node or a list of a plan's expression.
     #[inline(never)]
-    unsafe fn child(&self, a: *mut Node, b: *mut Node) -> Result<(), Reason> {
-        // SAFETY: The caller's promise.
+    unsafe fn child(&self, a: *mut Node, b: *mut Node) -> Result<(), StockReason> {
+        // SAFETY: Each is null or a node, and a list's elements are nodes too.
         unsafe {
             sys::check_stack_depth();
             if [a, b].iter().all(|&node| !node.is_null() && tag(node) == sys::T_List) {
@@ -269,8 +267,8 @@ impl Comparison<'_> {
 ///
 /// They are `Const`s.
 #[inline]
-unsafe fn constants(a: *mut Node, b: *mut Node) -> Result<(), Reason> {
-    // SAFETY: The caller's promise. One that is not null has a value of its type, which both have.
+unsafe fn constants(a: *mut Node, b: *mut Node) -> Result<(), StockReason> {
+    // SAFETY: Both are `Const`s. One that is not null has a value of its type, which both have.
     unsafe {
         let (a, b) = compare!(self, a, b as Const {
             values: consttype consttypmod constcollid constlen constbyval constisnull;
@@ -289,8 +287,7 @@ unsafe fn constants(a: *mut Node, b: *mut Node) -> Result<(), Reason> {
 /// # Safety
 ///
 /// Each is null or a C string.
-#[inline]
 unsafe fn same_name(a: *const c_char, b: *const c_char) -> bool {
-    // SAFETY: The caller's promise.
+    // SAFETY: Neither is null, so both end in NUL.
     a == b || (!a.is_null() && !b.is_null() && unsafe { CStr::from_ptr(a) == CStr::from_ptr(b) })
 }

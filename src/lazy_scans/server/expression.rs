@@ -3,56 +3,53 @@
 use core::ffi::{CStr, c_int, c_void};
 use core::ptr::null_mut;
 
-use pg::list::{List, tag};
+use pg::expression;
+use pg::memory::Context;
+use pg::node::{List, tag, walk};
 use pg::sys::{self, Node, Oid};
 
-use crate::lazy_scans::reason::Reason;
+use crate::lazy_scans::reason::StockReason;
 
 /// Why scans must not share these expressions, if a function in them forbids that. This reads the catalogs.
-pub fn function_obstacle(expressions: List) -> Option<Reason> {
-    let mut found = None;
-    // SAFETY: The list's invariant, and `found` outlasts the walk.
-    unsafe { find_obstacle(expressions.as_ptr().cast(), (&raw mut found).cast()) };
-    found
+pub fn function_obstacle(expressions: List) -> Option<StockReason> {
+    // SAFETY: The list is of expressions.
+    unsafe { find_obstacle(expressions.as_ptr().cast()) }
 }
 
 /// Also looks into the constraints of domains, which are compiled in line.
 ///
 /// # Safety
 ///
-/// `node` is null, or an expression or a list of them. `found` points to an `Option<Reason>`.
-unsafe extern "C" fn find_obstacle(node: *mut Node, found: *mut c_void) -> bool {
+/// `node` is null, or an expression or a list of them.
+unsafe fn find_obstacle(node: *mut Node) -> Option<StockReason> {
     extern "C" fn is_volatile(function: Oid, _: *mut c_void) -> bool {
-        // SAFETY: It takes any OID, and raises an error if there is no such function.
-        unsafe { sys::func_volatile(function) as u8 == sys::PROVOLATILE_VOLATILE }
-    }
-    extern "C" fn is_foreign(function: Oid, _: *mut c_void) -> bool {
-        is_foreign_c(function)
+        expression::volatility(function) == sys::PROVOLATILE_VOLATILE
     }
     if node.is_null() {
-        return false;
+        return None;
     }
     // SAFETY: The walker passes only such nodes, and the cast follows the tag.
     unsafe {
         let calls = |test| sys::check_functions_in_node(node, Some(test), null_mut());
-        let reason = match tag(node) {
-            sys::T_Var | sys::T_Const | sys::T_Param => return false,
+        let mut reason = match tag(node) {
+            sys::T_Var | sys::T_Const | sys::T_Param => return None,
             sys::T_List | sys::T_TargetEntry => None,
             sys::T_CoerceToDomain => {
-                let mut checks = checks_of((*node.cast::<sys::CoerceToDomain>()).resulttype);
-                if checks.any(|check| find_obstacle(check, found)) {
-                    return true;
-                }
-                None
+                checks_of(&*node.cast()).find_map(|check| find_obstacle(check))
             }
             // Siblings share `fn_extra`, in which such a function may count its calls.
-            _ if calls(is_volatile) => Some(Reason::Volatile),
-            // They share `fn_expr` too, in which such a function would find the lender's table.
-            _ if calls(is_foreign) && sys::contain_var_clause(node) => Some(Reason::CFunction),
+            _ if calls(is_volatile) => Some(StockReason::Volatile),
+            // They share `fn_expr` too, in which such a function would find the template's table.
+            _ if calls(is_foreign_c) && sys::contain_var_clause(node) => {
+                Some(StockReason::CFunction)
+            }
             _ => None,
         };
-        *found.cast() = reason;
-        reason.is_some() || sys::expression_tree_walker_impl(node, Some(find_obstacle), found)
+        walk(node, |child| {
+            reason = reason.or_else(|| find_obstacle(child));
+            reason.is_some()
+        });
+        reason
     }
 }
 
@@ -77,10 +74,10 @@ const CONTRIB: [&[u8]; 16] = [
 ];
 
 /// Whether the function is in a shared library that is not one of those.
-fn is_foreign_c(function: Oid) -> bool {
+extern "C" fn is_foreign_c(function: Oid, _: *mut c_void) -> bool {
     // SAFETY: The row is one of pg_proc, and stays pinned until released. `probin` is a text.
     unsafe {
-        if sys::amapi_shim_is_built_in(function) {
+        if expression::is_built_in(function) {
             return false;
         }
         let tuple = sys::SearchSysCache1(sys::PROCOID as c_int, function as sys::Datum);
@@ -99,14 +96,18 @@ fn is_foreign_c(function: Oid) -> bool {
     }
 }
 
-/// The expression of each of a domain's constraints, which is null for `NOT NULL`. They last as long as
-/// the current memory context. This reads the catalogs, and may run a query.
-fn checks_of(domain: Oid) -> impl Iterator<Item = *mut Node> {
+/// The expression of each of a domain's constraints, which is null for `NOT NULL`. This reads the catalogs, and may
+/// run a query.
+///
+/// # Safety
+///
+/// The current memory context outlasts the result.
+unsafe fn checks_of(cast: &sys::CoerceToDomain) -> impl Iterator<Item = *mut Node> {
     // SAFETY: The server fills the struct in. The context keeps a pointer to that, so it cannot be on the
     // stack, and through it holds on to the constraints.
     unsafe {
         let all = sys::palloc(size_of::<sys::DomainConstraintRef>()).cast();
-        sys::InitDomainConstraintRef(domain, all, pg::memory::current(), false);
+        sys::InitDomainConstraintRef(cast.resulttype, all, sys::CurrentMemoryContext, false);
         let checks = List::from_raw((*all).constraints).items::<sys::DomainConstraintState>();
         checks.map(|check| (*check).check_expr.cast())
     }
@@ -120,26 +121,29 @@ fn checks_of(domain: Oid) -> impl Iterator<Item = *mut Node> {
 #[derive(Clone, Copy)]
 pub struct Functions<'q>(List<'q>);
 
-impl Functions<'_> {
+impl<'q> Functions<'q> {
     /// # Safety
     ///
-    /// Each is null, or an expression or a list of them. The current memory context lasts for `'q`.
-    pub(super) unsafe fn of(expressions: impl IntoIterator<Item = *mut Node>) -> Self {
+    /// Each is null, or an expression or a list of them.
+    pub(super) unsafe fn of(
+        expressions: impl IntoIterator<Item = *mut Node>,
+        context: Context<'q>,
+    ) -> Self {
         let mut found: *mut sys::List = null_mut();
-        // SAFETY: The caller's promise.
-        unsafe {
+        // SAFETY: Each is an expression or a list of them, and the new list is in `context`.
+        context.make_current(|| unsafe {
             for expression in expressions {
                 collect(expression, (&raw mut found).cast());
             }
             Self(List::from_raw(found))
-        }
+        })
     }
 
     /// `InvokeFunctionExecuteHook` for each.
     pub fn announce(self) {
-        for cell in self.0.cells().iter().take_while(|_| pg::is_audited()) {
-            // SAFETY: The invariant, and the hook is set.
-            unsafe { sys::RunFunctionExecuteHook(cell.oid_value) }
+        for function in self.0.oids().take_while(|_| pg::is_audited()) {
+            // SAFETY: The hook is set, and takes any function.
+            unsafe { sys::RunFunctionExecuteHook(function) }
         }
     }
 }
@@ -153,7 +157,7 @@ unsafe extern "C" fn collect(node: *mut Node, found: *mut c_void) -> bool {
     if node.is_null() {
         return false;
     }
-    // SAFETY: The caller's promise, and each cast follows the tag.
+    // SAFETY: `found` points to a list of OIDs, and each cast follows the tag.
     unsafe {
         let add = |function: Oid| {
             let list = found.cast::<*mut sys::List>();
@@ -190,7 +194,7 @@ unsafe extern "C" fn collect(node: *mut Node, found: *mut c_void) -> bool {
             sys::T_CoerceToDomain => {
                 let it = &*node.cast::<sys::CoerceToDomain>();
                 visit(&[it.arg.cast()]);
-                return checks_of(it.resulttype).any(|check| visit(&[check]));
+                return checks_of(it).any(|check| visit(&[check]));
             }
             _ => {}
         }

@@ -2,7 +2,7 @@
 
 use core::ffi::c_int;
 
-use pg::list::tag;
+use pg::node::tag;
 use pg::relation::Relation;
 use pg::sys::{self, IndexScanDesc};
 
@@ -19,9 +19,8 @@ pub(super) struct IndexNode {
 
 macro_rules! fields {
     ($($name:ident: $type:ty = $plain:ident or $index_only:ident,)*) => {$(
-        #[inline]
         pub fn $name(self) -> *mut $type {
-            // SAFETY: The invariant.
+            // SAFETY: `index_only` says which struct the node is.
             unsafe {
                 match self.index_only {
                     true => &raw mut (*self.node.cast::<sys::IndexOnlyScanState>()).$index_only,
@@ -35,10 +34,9 @@ macro_rules! fields {
 impl IndexNode {
     /// # Safety
     ///
-    /// `node` is a scan's node. If it is of these kinds, the invariants hold.
-    #[inline]
+    /// `node` is a scan's node. If it is of these kinds, it has its plan and its table, a heap, and no ordering operator.
     pub unsafe fn of(node: *mut sys::ScanState) -> Option<Self> {
-        // SAFETY: The caller's promise.
+        // SAFETY: A `ScanState` is a node.
         match unsafe { tag(node) } {
             sys::T_IndexScanState => Some(Self { node, index_only: false }),
             sys::T_IndexOnlyScanState => Some(Self { node, index_only: true }),
@@ -63,9 +61,8 @@ impl IndexNode {
     /// # Safety
     ///
     /// The node has its index.
-    #[inline]
     pub unsafe fn relation<'q>(self) -> Relation<'q> {
-        // SAFETY: The caller's promise. The node keeps it open until the query ends.
+        // SAFETY: The node has its index, and keeps that open until the query ends.
         unsafe { Relation::from_raw(*self.index()) }
     }
 }

@@ -1,16 +1,16 @@
-//! A borrower's scan keys. They depend only on their expressions and on the index's operator
-//! families, so they can mostly be copied from the lender.
+//! A shared scan's scan keys. They depend only on their expressions and on the index's operator
+//! families, so they can mostly be copied from the template.
 
 use core::ptr::null_mut;
-use core::slice;
 
 use super::index::IndexNode;
-use pg::list::{List, tag};
+use pg::memory::{Context, array};
+use pg::node::{List, tag};
 use pg::sys;
 
-/// What siblings can share of a lender's keys.
+/// What siblings can share of a template's keys.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Shared {
+pub(super) enum KeySharing {
     /// Each compiles its own. A row comparison points to more keys, which a btree rewrites, and a
     /// computed value that is passed by reference may point into its expression's state.
     Nothing,
@@ -25,7 +25,7 @@ impl IndexNode {
     ///
     /// The node is started, and does not run while the result is used.
     pub unsafe fn computed_keys<'a>(self) -> &'a [sys::IndexRuntimeKeyInfo] {
-        // SAFETY: The caller's promise.
+        // SAFETY: A started node has so many computed keys, which change only while it runs.
         unsafe { array(*self.runtime_keys(), *self.runtime_key_count()) }
     }
 
@@ -34,46 +34,49 @@ impl IndexNode {
     /// # Safety
     ///
     /// The node is started, and has not run.
-    pub unsafe fn shared_keys(self) -> Shared {
-        // SAFETY: The caller's promise.
+    pub unsafe fn shared_keys(self) -> KeySharing {
+        // SAFETY: A started node has so many keys, and an expression for each that it computes.
         unsafe {
             let keys = array(*self.keys(), *self.key_count());
             let computed = self.computed_keys().iter().map(|key| (*key.key_expr).expr);
             let mut by_reference =
                 computed.filter(|&it| !sys::get_typbyval(sys::exprType(it.cast()))).peekable();
             if keys.iter().any(|key| key.sk_flags as u32 & sys::SK_ROW_HEADER != 0) {
-                Shared::Nothing
+                KeySharing::Nothing
             } else if by_reference.peek().is_none() {
-                Shared::KeysAndContext
+                KeySharing::KeysAndContext
             } else if by_reference.all(|it| tag(it) == sys::T_Param) {
-                Shared::Keys
+                KeySharing::Keys
             } else {
-                Shared::Nothing
+                KeySharing::Nothing
             }
         }
     }
 
     /// # Safety
     ///
-    /// The node is being started. `lender` has not run, has the same keys on the same operator
+    /// The node is being started. `template` has not run, has the same keys on the same operator
     /// families, and `shared` is its own and not `Nothing`.
     #[inline]
-    pub unsafe fn copy_keys(self, lender: Self, shared: Shared) {
-        // SAFETY: The caller's promise. Each computed key points into its node's array of keys.
+    pub unsafe fn copy_keys(self, template: Self, shared: KeySharing, context: Context) {
+        // SAFETY: The template has not run, so its keys are as they were built. Each computed key points into its
+        // node's array of keys.
         unsafe {
-            *self.key_count() = *lender.key_count();
-            *self.keys() = duplicate(array(*lender.keys(), *lender.key_count()));
-            let computed = lender.computed_keys();
+            *self.key_count() = *template.key_count();
+            *self.keys() =
+                context.copy_slice(array(*template.keys(), *template.key_count())).as_mut_ptr();
+            let computed = template.computed_keys();
             if computed.is_empty() {
                 return;
             }
-            *self.runtime_key_count() = *lender.runtime_key_count();
-            *self.runtime_keys() = duplicate(computed);
-            for key in slice::from_raw_parts_mut(*self.runtime_keys(), computed.len()) {
-                key.scan_key = (*self.keys()).offset(key.scan_key.offset_from(*lender.keys()));
+            *self.runtime_key_count() = *template.runtime_key_count();
+            let computed = context.copy_slice(computed);
+            for key in &mut *computed {
+                key.scan_key = (*self.keys()).offset(key.scan_key.offset_from(*template.keys()));
             }
+            *self.runtime_keys() = computed.as_mut_ptr();
             *self.runtime_context() = match shared {
-                Shared::KeysAndContext => *lender.runtime_context(),
+                KeySharing::KeysAndContext => *template.runtime_context(),
                 _ => sys::CreateExprContext((*self.node).ps.state),
             };
         }
@@ -85,7 +88,7 @@ impl IndexNode {
     ///
     /// The node is being started and has its index, and `keys` are its plan's.
     pub unsafe fn compile_keys(self, keys: List) {
-        // SAFETY: The caller's promise.
+        // SAFETY: The node has its index, and these are the arguments that the server passes.
         unsafe {
             sys::ExecIndexBuildScanKeys(
                 self.node.cast(),
@@ -103,24 +106,5 @@ impl IndexNode {
                 *self.runtime_context() = sys::CreateExprContext((*self.node).ps.state);
             }
         }
-    }
-}
-
-/// # Safety
-///
-/// `start` has `length` elements, which nobody changes for `'a`. It may be null if there are none.
-#[inline]
-unsafe fn array<'a, T>(start: *const T, length: core::ffi::c_int) -> &'a [T] {
-    // SAFETY: The caller's promise.
-    if length == 0 { &[] } else { unsafe { slice::from_raw_parts(start, length as usize) } }
-}
-
-#[inline]
-fn duplicate<T: Copy>(items: &[T]) -> *mut T {
-    // SAFETY: The new memory has room for them, and is aligned for any of the server's structs.
-    unsafe {
-        let copy = sys::palloc(size_of_val(items)).cast::<T>();
-        copy.copy_from_nonoverlapping(items.as_ptr(), items.len());
-        copy
     }
 }

@@ -2,7 +2,7 @@
 
 use core::marker::PhantomData;
 
-use pg::list::{List, tag};
+use pg::node::{List, tag};
 use pg::sys;
 
 /// A node of a plan.
@@ -16,27 +16,25 @@ pub struct Plan<'q>(pub(super) *mut sys::Plan, PhantomData<&'q ()>);
 impl<'q> Plan<'q> {
     /// # Safety
     ///
-    /// The invariant holds.
-    #[inline]
+    /// It is a node of the plan of the query `'q`.
     pub unsafe fn from_raw(plan: *mut sys::Plan) -> Self {
         debug_assert!(!plan.is_null());
         Self(plan, PhantomData)
     }
 
-    #[inline]
     pub(super) fn get(self) -> &'q sys::Plan {
-        // SAFETY: The invariant.
+        // SAFETY: Nobody changes the plan during `'q`.
         unsafe { &*self.0 }
     }
 
-    /// The same plan, if it is one of the scans that can borrow.
+    /// The same plan, if it is one of the scans that can share.
     #[inline]
     pub fn as_scan(self) -> Option<ScanPlan<'q>> {
         let kind = match self.get().type_ {
-            sys::T_IndexScan => Kind::Index,
-            sys::T_IndexOnlyScan => Kind::IndexOnly,
-            sys::T_BitmapHeapScan => Kind::Bitmap,
-            sys::T_SeqScan => Kind::Sequential,
+            sys::T_IndexScan => ScanKind::Index,
+            sys::T_IndexOnlyScan => ScanKind::IndexOnly,
+            sys::T_BitmapHeapScan => ScanKind::Bitmap,
+            sys::T_SeqScan => ScanKind::Sequential,
             _ => return None,
         };
         Some(ScanPlan { plan: self, kind })
@@ -45,7 +43,7 @@ impl<'q> Plan<'q> {
 
 /// How a scan reads its table.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Kind {
+pub enum ScanKind {
     /// `IndexScan`.
     Index,
     /// `IndexOnlyScan`.
@@ -64,7 +62,7 @@ pub enum Kind {
 #[derive(Clone, Copy)]
 pub struct ScanPlan<'q> {
     pub(super) plan: Plan<'q>,
-    pub(super) kind: Kind,
+    pub(super) kind: ScanKind,
 }
 
 /// What both kinds of index scan have.
@@ -77,28 +75,24 @@ pub(super) struct IndexPlan<'q> {
 
 impl<'q> ScanPlan<'q> {
     /// The same as any plan.
-    #[inline]
     pub fn plan(self) -> Plan<'q> {
         self.plan
     }
 
     /// How it reads its table.
-    #[inline]
-    pub fn kind(self) -> Kind {
+    pub fn kind(self) -> ScanKind {
         self.kind
     }
 
     /// What it returns.
-    #[inline]
     pub fn target_list(self) -> List<'q> {
-        // SAFETY: The plan's invariant, as in all that follow.
+        // SAFETY: The list is part of the plan.
         unsafe { List::from_raw(self.plan.get().targetlist) }
     }
 
     /// Its filter.
-    #[inline]
     pub fn qual(self) -> List<'q> {
-        // SAFETY: The invariant.
+        // SAFETY: The list is part of the plan.
         unsafe { List::from_raw(self.plan.get().qual) }
     }
 
@@ -106,20 +100,19 @@ impl<'q> ScanPlan<'q> {
     #[inline]
     pub fn recheck(self) -> List<'q> {
         let plan = self.plan.0;
-        // SAFETY: The invariant.
+        // SAFETY: `kind` says which struct the plan is, and each list is part of it.
         unsafe {
             List::from_raw(match self.kind {
-                Kind::Index => (*plan.cast::<sys::IndexScan>()).indexqualorig,
-                Kind::IndexOnly => (*plan.cast::<sys::IndexOnlyScan>()).recheckqual,
-                Kind::Bitmap => (*plan.cast::<sys::BitmapHeapScan>()).bitmapqualorig,
-                Kind::Sequential => core::ptr::null_mut(),
+                ScanKind::Index => (*plan.cast::<sys::IndexScan>()).indexqualorig,
+                ScanKind::IndexOnly => (*plan.cast::<sys::IndexOnlyScan>()).recheckqual,
+                ScanKind::Bitmap => (*plan.cast::<sys::BitmapHeapScan>()).bitmapqualorig,
+                ScanKind::Sequential => core::ptr::null_mut(),
             })
         }
     }
 
-    /// Its table's position in the range table, from 1.
-    #[inline]
-    pub(super) fn position(self) -> sys::Index {
+    /// Its table's index in the range table.
+    pub(super) fn rt_index(self) -> sys::Index {
         // SAFETY: Every kind begins with a `Scan`.
         unsafe { (*self.plan.0.cast::<sys::Scan>()).scanrelid }
     }
@@ -137,12 +130,12 @@ impl<'q> ScanPlan<'q> {
                 })
             }};
         }
-        // SAFETY: The invariant.
+        // SAFETY: `kind` says which struct the plan is, and each list is part of it.
         unsafe {
             match self.kind {
-                Kind::Index => read!(IndexScan),
-                Kind::IndexOnly => read!(IndexOnlyScan),
-                Kind::Bitmap | Kind::Sequential => None,
+                ScanKind::Index => read!(IndexScan),
+                ScanKind::IndexOnly => read!(IndexOnlyScan),
+                ScanKind::Bitmap | ScanKind::Sequential => None,
             }
         }
     }
@@ -150,10 +143,10 @@ impl<'q> ScanPlan<'q> {
     /// The types of the columns that an index-only scan reads. Other kinds have none.
     #[inline]
     pub(super) fn index_types(self) -> impl Iterator<Item = sys::Oid> + use<'q> {
-        // SAFETY: The invariant, and that list is a target list.
+        // SAFETY: `kind` says which struct the plan is, and that list is a target list.
         unsafe {
             let columns = match self.kind {
-                Kind::IndexOnly => (*self.plan.0.cast::<sys::IndexOnlyScan>()).indextlist,
+                ScanKind::IndexOnly => (*self.plan.0.cast::<sys::IndexOnlyScan>()).indextlist,
                 _ => core::ptr::null_mut(),
             };
             let columns = List::from_raw(columns).items::<sys::TargetEntry>();
@@ -163,7 +156,7 @@ impl<'q> ScanPlan<'q> {
 
     /// Whether its target list has nothing but the table's own columns.
     pub(super) fn returns_plain_columns(self) -> bool {
-        // SAFETY: The invariant, and the cast follows the tag.
+        // SAFETY: A target list is of `TargetEntry`s, and the cast follows the tag.
         self.target_list().items::<sys::TargetEntry>().all(|target| unsafe {
             tag((*target).expr) == sys::T_Var && (*(*target).expr.cast::<sys::Var>()).varattno > 0
         })

@@ -6,9 +6,9 @@ use pg::sys::{self, IndexScanDesc};
 
 use super::index::IndexNode;
 use super::plan::Plan;
-use super::spare::Spare;
+use super::spare::SpareScan;
 #[cfg(feature = "key_ranges")]
-use crate::key_ranges::Verdict;
+use crate::key_ranges::Skip;
 
 impl IndexNode {
     /// Does what `ExecIndexScan` and `IndexNext` do up to the first entry, and says if there is one.
@@ -19,8 +19,8 @@ impl IndexNode {
     ///
     /// The node is started and is being called. The rest is as for `end`.
     #[inline]
-    pub unsafe fn look(self, spare: &Spare, is_btree: bool, ends: bool) -> bool {
-        // SAFETY: The caller's promise. These are the calls that stock makes, in its order.
+    pub unsafe fn probe(self, spare: &SpareScan, is_btree: bool, ends: bool) -> bool {
+        // SAFETY: The node is started and is being called. These are the calls that stock makes, in its order.
         unsafe {
             let (state, estate) = (self.node.cast::<sys::PlanState>(), (*self.node).ps.state);
             if *self.runtime_key_count() > 0 && !*self.runtime_keys_ready() {
@@ -28,9 +28,9 @@ impl IndexNode {
             }
             pg::check_for_interrupts();
             #[cfg(feature = "key_ranges")]
-            let verdict = self.try_skip();
+            let outcome = self.try_skip();
             #[cfg(feature = "key_ranges")]
-            if verdict == Verdict::Skipped {
+            if outcome == Skip::Done {
                 return false;
             }
             let (mut scan, mut adopted) = (self.scan().replace(null_mut()), false);
@@ -44,7 +44,7 @@ impl IndexNode {
             let direction = (*estate).es_direction * planned.map_or(0, |plan| plan.direction);
             #[cfg(feature = "key_ranges")]
             {
-                let asks_again = verdict == Verdict::NeedsScan;
+                let asks_again = outcome == Skip::NeedsScan;
                 (*scan).xs_partition_scan = if asks_again { self.node } else { null_mut() };
             }
             let found = !sys::index_getnext_tid(scan, direction).is_null();
@@ -73,11 +73,16 @@ impl IndexNode {
     /// The node is being called, and has computed its keys.
     #[cfg(feature = "key_ranges")]
     #[inline]
-    unsafe fn try_skip(self) -> Verdict {
-        // SAFETY: The caller's promise.
+    unsafe fn try_skip(self) -> Skip {
+        // SAFETY: The node is being called, and has its index and its computed keys.
         unsafe {
             let keys = (*self.keys(), *self.key_count());
-            crate::key_ranges::try_skip_unbegun(self.node, *self.index(), keys, self.instrument())
+            crate::key_ranges::try_skip_before_beginning(
+                self.node,
+                *self.index(),
+                keys,
+                self.instrument(),
+            )
         }
     }
 
@@ -85,7 +90,7 @@ impl IndexNode {
     ///
     /// The node is started.
     unsafe fn begin(self) -> IndexScanDesc {
-        // SAFETY: The caller's promise.
+        // SAFETY: A started node has its table and its index open, and its query has a snapshot.
         unsafe {
             let (table, estate) = ((*self.node).ss_currentRelation, (*self.node).ps.state);
             let (index, snapshot, keys) = (*self.index(), (*estate).es_snapshot, *self.key_count());
@@ -102,8 +107,8 @@ impl IndexNode {
     /// The node is started, its scan is exhausted and is not a parallel one, and no row of it is in
     /// use. `is_btree` says whether its index [is a btree](pg::relation::Relation::is_btree).
     #[inline]
-    pub unsafe fn end(self, spare: &Spare, is_btree: bool) {
-        // SAFETY: The caller's promise. The server can run, rescan or end a node without a scan.
+    pub unsafe fn end(self, spare: &SpareScan, is_btree: bool) {
+        // SAFETY: No row of the scan is in use. The server can run, rescan or end a node without a scan.
         unsafe {
             match self.scan().replace(null_mut()) {
                 scan if scan.is_null() => {}

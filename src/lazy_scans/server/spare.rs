@@ -17,23 +17,23 @@ use pg::sys::{self, IndexScanDesc};
 ///
 /// It is null, or an exhausted scan of the built-in btree that no node has. That holds no buffer and
 /// no reference to its index, so it can be left to go with the memory of its query, `'q`.
-pub struct Spare<'q>(Cell<IndexScanDesc>, PhantomData<Cell<&'q ()>>);
+pub struct SpareScan<'q>(Cell<IndexScanDesc>, PhantomData<Cell<&'q ()>>);
 
-impl Default for Spare<'_> {
+impl Default for SpareScan<'_> {
     fn default() -> Self {
         Self(Cell::new(null_mut()), PhantomData)
     }
 }
 
-impl Spare<'_> {
+impl SpareScan<'_> {
     /// # Safety
     ///
-    /// `scan` is null or is as the invariant says.
+    /// `scan` is null, or an exhausted scan of the built-in btree that no node has, and that has no reference to its index.
     #[inline]
     pub(super) unsafe fn put(&self, scan: IndexScanDesc) {
         let old = self.0.replace(scan);
         if !old.is_null() {
-            // SAFETY: The invariant, and the node that last used it keeps the index open.
+            // SAFETY: No node has the old scan, and the one that last used it keeps its index open.
             unsafe {
                 sys::RelationIncrementReferenceCount((*old).indexRelation);
                 sys::index_endscan(old);
@@ -49,7 +49,8 @@ impl Spare<'_> {
     /// `node` is started, and `is_btree` says whether its index [is a btree](pg::relation::Relation::is_btree).
     #[inline]
     pub(super) unsafe fn take_for(&self, node: IndexNode, is_btree: bool) -> IndexScanDesc {
-        // SAFETY: The caller's promise, and the invariant. Every borrower's table is a heap.
+        // SAFETY: The node is started, and the spare scan is the built-in btree's and holds no buffer. Every shared
+        // scan's table is a heap.
         unsafe {
             let (scan, index, table) =
                 (self.0.get(), *node.index(), (*node.node).ss_currentRelation);

@@ -1,33 +1,21 @@
 //! Partitioned tables, the plans that read them, and the values that they are pruned by.
 
-mod attempt;
-mod cached;
-mod condition;
-mod expression;
+mod assumptions;
 mod generic;
-mod notes;
-mod partitioned;
+mod plan_source;
 #[cfg(feature = "key_ranges")]
 pub mod ranges;
 mod statement;
+mod steps;
 mod table;
 mod unlock;
 mod values;
 
-pub use cached::{Plan, Source};
-pub use condition::Condition;
-pub use expression::{Constant, Expression, Parameters};
-pub use generic::Run;
-pub use notes::{Note, Notes, Owner, Refusal, Reliance};
-pub use partitioned::{Comparer, Partitioned};
-pub use pg::set::Set;
-use pg::sys;
-pub use statement::{Queries, Statement, Statements, is_ruled_out};
-pub use table::Table;
-pub use values::{Change, Value};
-
-/// Tells the session's time zone from any other. The server keeps each that it has loaded.
-pub fn zone() -> usize {
-    // SAFETY: One thread.
-    unsafe { sys::session_timezone }.addr()
-}
+pub use assumptions::{Condition, PruneAssumptions, RangeAssumption, register_nodes};
+pub use generic::{GenericRun, is_ruled_out};
+pub use plan_source::PlanSource;
+pub use statement::{Queries, Statement};
+pub use steps::PruneSteps;
+pub use table::{OpenTable, PlannerTable};
+pub use unlock::unlock_partitions;
+pub use values::{Change, EarlyValue};

@@ -2,19 +2,18 @@
 //!
 //! They must follow from the statement's parameters, its time and the session alone, so that no table plays
 //! a part. And computing them must run nobody's code but the server's own, so that nobody sees it done
-//! once more, and an error leaves nothing to clean up. That is what makes it safe to [attempt] them.
+//! once more, and an error leaves nothing to clean up. So such an error can be caught without a subtransaction.
 
+use pg::expression::{self, Const, Expr, ParamList};
+use pg::memory::Context;
 use pg::sys::{self, Oid};
 
-use super::attempt::attempt;
-use super::expression::{Constant, Expression, Parameters, Term};
-use super::notes::Refusal;
-use crate::prune_early::reason::{Means, Reason};
+use crate::prune_early::reason::{Means, Refusal, RefusalReason};
 
-/// An expression that may be computed.
+/// An expression that may be computed ahead of the executor.
 #[derive(Clone, Copy)]
-pub struct Value<'a> {
-    expression: Expression<'a>,
+pub struct EarlyValue<'a> {
+    expression: Expr<'a>,
     origin: Origin,
 }
 
@@ -43,8 +42,8 @@ const STATEMENT: Origin = Origin { means: Means::Time, change: Change::WithState
 const CLOCK: Origin = Origin { means: Means::Time, change: Change::WithSettings };
 const SESSION: Origin = Origin { means: Means::Session, change: Change::WithSettings };
 
-impl<'a> Value<'a> {
-    pub fn judge(expression: Expression<'a>) -> Result<Self, Refusal<'a>> {
+impl<'a> EarlyValue<'a> {
+    pub fn classify(expression: Expr<'a>) -> Result<Self, Refusal<'a>> {
         Ok(Self { expression, origin: origin(expression)? })
     }
 
@@ -56,48 +55,25 @@ impl<'a> Value<'a> {
         self.origin.change
     }
 
-    /// Its result, unless it raises an error.
-    pub fn compute(self, parameters: Parameters) -> Option<Constant<'a>> {
-        // SAFETY: It has been judged, and so is fit for an attempt.
-        let compute = || unsafe { attempt(|| evaluate(self.expression, parameters)) };
-        self.expression.constant().or_else(compute)
+    /// Its result, unless it raises an error about a value, a name or a privilege.
+    pub fn compute<'m>(self, parameters: ParamList, context: Context<'m>) -> Option<Const<'m>>
+    where
+        'a: 'm,
+    {
+        // SAFETY: `classify` has found no column or subquery in it, and only the server's own functions on simple types.
+        // Those hold nothing but memory where they raise such an error, and memory needs no cleaning up.
+        self.expression.as_const().or_else(|| unsafe {
+            let evaluate = || self.expression.evaluate(parameters, context);
+            pg::error::catching(evaluate, |function, argument| {
+                sys::amapi_shim_attempt(function, argument)
+            })
+        })
     }
 }
 
-/// `evaluate_expr`, but with parameters, and with no executor's state.
-///
-/// # Safety
-///
-/// `expression` has been judged, and so uses no more of its context than this gives it.
-unsafe fn evaluate<'a>(expression: Expression<'a>, parameters: Parameters) -> Constant<'a> {
-    let (type_, mut length, mut by_value, mut is_null) =
-        (expression.result_type(), 0, false, false);
-    // SAFETY: The caller's promise, and the invariants. Zeros are a valid context.
-    unsafe {
-        let mut context = sys::ExprContext {
-            type_: sys::T_ExprContext,
-            ecxt_per_query_memory: pg::memory::current(),
-            ecxt_per_tuple_memory: pg::memory::current(),
-            ecxt_param_list_info: parameters.0,
-            ..core::mem::zeroed()
-        };
-        let state = sys::ExecInitExprWithParams(expression.0.cast(), parameters.0);
-        let run = (*state).evalfunc.expect("a compiled expression has a function");
-        let result = run(state, &mut context, &mut is_null);
-        sys::get_typlenbyval(type_, &mut length, &mut by_value);
-        // It may be a parameter's own memory, which the check must not depend on.
-        let copy = match length {
-            _ if is_null => 0,
-            -1 => sys::pg_detoast_datum_copy(result as *mut sys::varlena) as sys::Datum,
-            _ => sys::datumCopy(result, by_value, length.into()),
-        };
-        Constant::from_raw(sys::makeConst(type_, -1, 0, length.into(), copy, is_null, by_value))
-    }
-}
-
-fn origin(value: Expression<'_>) -> Result<Origin, Refusal<'_>> {
-    let mut outcome =
-        Ok(own_origin(value).map_err(|reason| Refusal { reason, culprit: Some(value) })?);
+fn origin(value: Expr<'_>) -> Result<Origin, Refusal<'_>> {
+    let own = own_origin(value).map_err(|reason| Refusal { reason, culprit: Some(value) })?;
+    let mut outcome = Ok(own);
     value.any_argument(|argument| {
         outcome = outcome.and_then(|so_far| {
             let Origin { means, change } = origin(argument)?;
@@ -108,39 +84,56 @@ fn origin(value: Expression<'_>) -> Result<Origin, Refusal<'_>> {
     outcome
 }
 
-/// What it adds to its arguments'.
-fn own_origin(value: Expression) -> Result<Origin, Reason> {
-    let origin = match value.term() {
-        Term::Plain => FIXED,
-        Term::Keyword(sys::SVFOP_CURRENT_TIMESTAMP | sys::SVFOP_CURRENT_TIMESTAMP_N) => START,
-        Term::Keyword(..=sys::SVFOP_LOCALTIMESTAMP_N) => CLOCK,
-        Term::Keyword(sys::SVFOP_CURRENT_SCHEMA) => return Err(Reason::Reads),
-        Term::Keyword(_) => SESSION,
-        Term::Call(function) => of_call(function, value)?,
-        // A domain's input function runs its constraints.
-        Term::ThroughText if base_type(value.result_type()) != value.result_type() => {
-            return Err(Reason::Domain);
-        }
-        Term::ThroughText if is_about_time(value) || value.any_argument(is_about_time) => CLOCK,
-        Term::ThroughText => {
-            let is_spelt_by_settings = |it: Expression| !SPELT_ALIKE.contains(&it.result_type());
-            match is_spelt_by_settings(value) || value.any_argument(is_spelt_by_settings) {
-                true => Origin { change: Change::WithSettings, ..FIXED },
-                false => FIXED,
-            }
-        }
-        Term::Domain => return Err(Reason::Domain),
-        Term::Subquery => return Err(Reason::Subquery),
-        Term::Other => return Err(Reason::Unknown),
+/// What the expression's top node adds to the origins of its arguments.
+fn own_origin(value: Expr) -> Result<Origin, RefusalReason> {
+    let keyword = value.cast::<sys::SQLValueFunction>().map(|it| it.op);
+    let origin = match (value.tag(), keyword) {
+        _ if value.is_set_by_executor() => return Err(RefusalReason::Subquery),
+        // These only pick among their arguments, or test them.
+        (
+            sys::T_Param
+            | sys::T_Const
+            | sys::T_RelabelType
+            | sys::T_CoalesceExpr
+            | sys::T_MinMaxExpr
+            | sys::T_CaseExpr
+            | sys::T_CaseTestExpr
+            | sys::T_BoolExpr
+            | sys::T_NullTest
+            | sys::T_BooleanTest
+            | sys::T_ArrayExpr
+            | sys::T_ArrayCoerceExpr,
+            _,
+        ) => FIXED,
+        (_, Some(sys::SVFOP_CURRENT_TIMESTAMP | sys::SVFOP_CURRENT_TIMESTAMP_N)) => START,
+        (_, Some(..=sys::SVFOP_LOCALTIMESTAMP_N)) => CLOCK,
+        (_, Some(sys::SVFOP_CURRENT_SCHEMA)) => return Err(RefusalReason::Reads),
+        (_, Some(_)) => SESSION,
+        (sys::T_CoerceViaIO, _) => of_cast_through_text(value)?,
+        (sys::T_CoerceToDomain, _) => return Err(RefusalReason::Domain),
+        _ => of_call(value.function().ok_or(RefusalReason::Unknown)?, value)?,
     };
-    if is_simple(value.result_type()) { Ok(origin) } else { Err(Reason::Type) }
+    if is_simple(value.result_type()) { Ok(origin) } else { Err(RefusalReason::Type) }
+}
+
+fn of_cast_through_text(cast: Expr) -> Result<Origin, RefusalReason> {
+    let has_side = |test: fn(Expr) -> bool| test(cast) || cast.any_argument(test);
+    // A domain's input function runs its constraints.
+    if base_type(cast.result_type()) != cast.result_type() {
+        Err(RefusalReason::Domain)
+    } else if has_side(is_about_time) {
+        Ok(CLOCK)
+    } else if has_side(|side| !SPELT_ALIKE.contains(&side.result_type())) {
+        Ok(Origin { change: Change::WithSettings, ..FIXED })
+    } else {
+        Ok(FIXED)
+    }
 }
 
 /// Many stable functions read catalogs or statistics. Those on dates and times read only settings.
-fn of_call(function: Oid, call: Expression) -> Result<Origin, Reason> {
-    // SAFETY: It takes any OID.
-    if !unsafe { sys::amapi_shim_is_built_in(function) } {
-        return Err(Reason::Function);
+fn of_call(function: Oid, call: Expr) -> Result<Origin, RefusalReason> {
+    if !expression::is_built_in(function) {
+        return Err(RefusalReason::Function);
     }
     Ok(match function {
         sys::F_NOW | sys::F_TRANSACTION_TIMESTAMP => START,
@@ -159,25 +152,24 @@ fn of_call(function: Oid, call: Expression) -> Result<Origin, Reason> {
         | sys::F_CURRENT_USER
         | sys::F_SESSION_USER
         | sys::F_CURRENT_DATABASE => SESSION,
-        // SAFETY: It takes any OID, and raises an error if there is no such function.
-        _ => match unsafe { sys::func_volatile(function) } as u8 {
+        _ => match expression::volatility(function) {
             sys::PROVOLATILE_IMMUTABLE => FIXED,
             sys::PROVOLATILE_STABLE if call.any_argument(is_about_time) => CLOCK,
-            _ => return Err(Reason::Reads),
+            _ => return Err(RefusalReason::Reads),
         },
     })
 }
 
 /// Whether it is a constant interval without days or months, which is as long in every time zone.
-fn is_hours(value: Expression) -> bool {
+fn is_hours(value: Expr) -> bool {
     let interval =
-        value.constant().filter(|it| it.0.consttype == sys::INTERVALOID && !it.0.constisnull);
-    // SAFETY: The value is of that type.
-    let interval = interval.map(|it| unsafe { &*(it.0.constvalue as *const sys::Interval) });
+        value.as_const().filter(|it| it.type_() == sys::INTERVALOID).and_then(Const::value);
+    // SAFETY: A constant's value is of its type.
+    let interval = interval.map(|it| unsafe { &*(it as *const sys::Interval) });
     interval.is_some_and(|it| it.day == 0 && it.month == 0)
 }
 
-fn is_about_time(value: Expression) -> bool {
+fn is_about_time(value: Expr) -> bool {
     TIMES.contains(&base_type(value.result_type()))
 }
 
@@ -185,11 +177,11 @@ fn is_about_time(value: Expression) -> bool {
 fn is_simple(type_: Oid) -> bool {
     let is_listed =
         |type_| SPELT_ALIKE.contains(&type_) || TIMES.contains(&type_) || OTHERS.contains(&type_);
-    // SAFETY: Both take any OID.
+    // SAFETY: `type_is_enum` takes any OID.
     is_listed(type_)
         || unsafe {
             let base = base_type(type_);
-            is_listed(base) || sys::type_is_enum(base) || is_listed(sys::get_element_type(base))
+            is_listed(base) || sys::type_is_enum(base) || is_listed(expression::element_type(base))
         }
 }
 

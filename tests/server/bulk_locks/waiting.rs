@@ -132,3 +132,36 @@ fn replay_waits_for_a_standbys_query_and_then_ends_it() {
         assert_ne!(db.ask("select 1"), "1");
     });
 }
+
+#[test]
+fn a_shared_catalog_is_locked_for_every_database() {
+    let held = as_on_stock(|server| {
+        let (db, other) = (&mut reader(server), &mut server.session());
+        db.run("prepare q(int) as select from p, pg_tablespace t where k = $1; execute q(0)");
+        db.run("begin; execute q(1); execute one(1)");
+        assert!(is_locked(other, "pg_tablespace"));
+        other.ask(&format!(
+            "select database from pg_locks where pid = {} and relation = 'pg_tablespace'::regclass",
+            db.pid
+        ))
+    });
+    assert_eq!(held, "0");
+}
+
+#[test]
+fn an_index_is_waited_for_only_when_its_scan_starts() {
+    as_on_stock(|server| {
+        let (db, other) = (&mut server.session(), &mut server.session());
+        // The first scan that is started raises an error for the function.
+        db.run(
+            "create role plain; grant select on p to plain; create function mine(int) returns bool language plpgsql
+                 as 'begin return true; end';
+             set role plain; prepare q(int) as select from p where id = $1 and mine(v); execute q(0)",
+        );
+        db.run("execute q(0); set lock_timeout = '20s'");
+        other.run("revoke execute on function mine from public");
+        db.ask("execute q(0)");
+        other.run("begin; reindex index p5_id");
+        assert!(db.ask("execute q(0)").starts_with("42501"));
+    });
+}

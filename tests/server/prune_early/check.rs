@@ -221,3 +221,22 @@ fn a_plan_is_not_checked_against_partitions_that_have_moved_up() {
     wire.ask("select from first; select from e where id = -1");
     assert_eq!(wire.execute("p").sync(), "19500");
 }
+
+#[test]
+#[cfg_attr(
+    not(feature = "test-assertions"),
+    ignore = "only such a server reads plans back; the part `scans` runs it"
+)]
+fn the_assumptions_survive_being_copied_written_and_read() {
+    let (server, mut db) =
+        start_events(&["debug_copy_parse_plan_trees=on", "debug_write_read_parse_plan_trees=on"]);
+    for way in [Way::SIMPLE, Way::PREPARED] {
+        race(
+            &server,
+            &mut db,
+            way,
+            "select id from e where id = 9001 and day < extract(year from now())::int",
+            CHANGES[0],
+        );
+    }
+}

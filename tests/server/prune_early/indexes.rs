@@ -150,12 +150,11 @@ fn measuring_does_not_wait_for_an_index_that_the_plan_does_not_use() {
 }
 
 #[test]
-fn a_backend_forgets_the_summaries_of_tables_that_are_gone() {
+fn a_backend_forgets_the_caches_of_tables_that_are_gone() {
     let (_server, mut db) = start_events(&[]);
-    let summaries =
-        "select count(*) from pg_backend_memory_contexts where name = 'pg_amapi summary'";
+    let caches = "select count(*) from pg_backend_memory_contexts where name = 'pg_amapi partition index cache'";
     db.run("select from e where id = 1 and v = 1");
-    db.expect(summaries, "2");
+    db.expect(caches, "2");
     db.run("drop table e");
-    db.expect(summaries, "0");
+    db.expect(caches, "0");
 }

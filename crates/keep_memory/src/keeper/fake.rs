@@ -181,7 +181,7 @@ impl Process for Fake {
 }
 
 /// Calls the keeper where the patch does.
-pub struct Backend {
+pub struct FakeBackend {
     pub process: Fake,
     keeper: Keeper<Fake>,
     /// `pg_amapi.keep_memory`.
@@ -190,7 +190,7 @@ pub struct Backend {
     pub wakeups: u32,
 }
 
-impl Backend {
+impl FakeBackend {
     pub fn new(setting: usize) -> Self {
         let process = Fake::default();
         process.now.set(1_000_000);
@@ -224,7 +224,7 @@ impl Backend {
     /// Waits for so many milliseconds, as `WaitEventSetWait` does.
     pub fn wait(&mut self, time: u64) {
         let (now, end) = (&self.process.now, self.process.now() + time);
-        while let Some(delay) = self.keeper.tend(&self.process, self.setting) {
+        while let Some(delay) = self.keeper.release_if_due(&self.process, self.setting) {
             if now.get() + delay > end {
                 break;
             }

@@ -116,7 +116,6 @@ impl<P: Process> Keeper<P> {
         Self { high: 0, low: 0, peaks: Streak::NONE, pin: None, allowed: (0, 0), retry: 0 };
 
     /// A query begins, so the memory of the last one is free.
-    #[inline]
     pub fn begin(&mut self, process: &P, limit: usize) {
         self.low = process.top();
         if self.pin.is_some() || self.low + FALL <= self.high {
@@ -145,17 +144,17 @@ impl<P: Process> Keeper<P> {
     }
 
     /// Gives back what is due, and returns how soon to call again if any memory is left.
-    #[inline]
-    pub fn tend(&mut self, process: &P, limit: usize) -> Option<u64> {
+    pub fn release_if_due(&mut self, process: &P, limit: usize) -> Option<u64> {
         self.pin.as_ref()?;
-        self.tend_pin(process, limit, process.now())
+        self.review_lease(process, limit, process.now())
     }
 
     #[cold]
-    fn tend_pin(&mut self, process: &P, limit: usize, now: u64) -> Option<u64> {
+    fn review_lease(&mut self, process: &P, limit: usize, now: u64) -> Option<u64> {
         let pin = self.pin.as_mut()?;
-        let at_once = limit < pin.limit
-            || (core::mem::take(&mut pin.suspect) && pin.free(process, pin.limit) > pin.limit);
+        let at_once =
+            limit < pin.limit || (pin.suspect && pin.free(process, pin.limit) > pin.limit);
+        pin.suspect = false;
         if now < pin.due && !at_once {
             return Some(pin.due - now);
         }
@@ -193,19 +192,23 @@ impl<P: Process> Keeper<P> {
         if let Some(pin) = self.pin.as_mut().filter(|pin| pin.full && pin.is_watching(now)) {
             pin.full = pin.is_half_taken(process);
             pin.misses = if pin.full { pin.misses + 1 } else { 0 };
-            let is_reused = !pin.full && pin.uses.note(1, now) > 0 && now + WATCHED >= pin.due;
-            if is_reused && process.is_within_total() {
-                pin.renew(process, now);
+            if !pin.full {
+                let is_reused = pin.uses.note(1, now) > 0;
+                if is_reused && now + WATCHED >= pin.due && process.is_within_total() {
+                    pin.renew(process, now);
+                }
             }
         }
         if self.low + FALL <= self.high {
             let height = self.peaks.note(core::mem::take(&mut self.high), now);
-            self.pin.iter_mut().for_each(|pin| pin.fell = true);
+            if let Some(pin) = &mut self.pin {
+                pin.fell = true;
+            }
             if limit > 0 && height >= self.low + FALL && now >= self.retry {
                 self.raise(process, height, limit, now);
             }
         }
-        self.tend_pin(process, limit, now);
+        self.review_lease(process, limit, now);
     }
 
     /// This goes all the way at once. A pin part of the way up would have a large block that does not fit

@@ -1,6 +1,6 @@
 //! What docs/settings.md promises of `pg_amapi.keep_memory`, to the millisecond.
 
-use super::fake::{Backend, MB};
+use super::fake::{FakeBackend, MB};
 use super::{PINS, Process, RELEASED_BYTES, RELEASES, STEP, Streak, TOO_SMALL, TOTAL_REACHED};
 
 const DEFAULT: usize = 128 * MB;
@@ -9,8 +9,8 @@ const LARGEST: usize = 2047 * MB;
 const PROMISED: u64 = 8000;
 
 /// A backend that has been repeating a query, ten times a second, and has just ended one.
-fn keeping(setting: usize, size: usize, queries: usize) -> Backend {
-    let mut backend = Backend::new(setting);
+fn keeping(setting: usize, size: usize, queries: usize) -> FakeBackend {
+    let mut backend = FakeBackend::new(setting);
     backend.repeat(queries, size, 100);
     assert_eq!((backend.query(size), backend.resident()), (0, size / MB));
     backend
@@ -26,7 +26,7 @@ fn a_streak_is_three_in_quick_succession() {
 #[test]
 fn memory_is_kept_from_the_fourth_query_on_for_as_long_as_they_come_within_a_second() {
     for pause in [1, 100, 999, 1000] {
-        let mut backend = Backend::new(DEFAULT);
+        let mut backend = FakeBackend::new(DEFAULT);
         assert_eq!(backend.repeat(5, 2 * MB, pause), [2, 2, 2, 2, 0], "{pause}");
         let minute = backend.repeat(60_000 / pause as usize, 2 * MB, pause);
         assert_eq!(minute.iter().max(), Some(&0), "{pause}");
@@ -36,7 +36,7 @@ fn memory_is_kept_from_the_fourth_query_on_for_as_long_as_they_come_within_a_sec
 
 #[test]
 fn slower_queries_are_left_as_on_stock() {
-    let mut backend = Backend::new(DEFAULT);
+    let mut backend = FakeBackend::new(DEFAULT);
     assert_eq!(backend.repeat(50, 40 * MB, 1001), [40; 50]);
     assert_eq!((backend.resident(), backend.counted(&PINS), backend.wakeups), (0, 0, 0));
 }
@@ -105,7 +105,7 @@ fn a_query_that_grows_has_the_pin_raised() {
 
 #[test]
 fn past_the_setting_only_the_rest_is_faulted_in() {
-    let mut backend = Backend::new(32 * MB);
+    let mut backend = FakeBackend::new(32 * MB);
     assert_eq!(backend.repeat(100, 40 * MB, 100)[4..], [9; 96]);
     assert_eq!(backend.resident(), 31);
     assert!(backend.counted(&TOO_SMALL) > 0);
@@ -123,7 +123,7 @@ fn a_lower_setting_gives_it_back_at_once() {
 
 #[test]
 fn what_others_free_below_the_pin_counts_against_the_setting() {
-    let mut backend = Backend::new(16 * MB);
+    let mut backend = FakeBackend::new(16 * MB);
     let (cursor, _) = backend.take(100 * MB);
     assert_eq!(backend.repeat(5, 2 * MB, 100), [2, 2, 2, 2, 0]);
     backend.free(cursor);
@@ -152,7 +152,7 @@ fn what_stock_would_keep_by_now_is_not_given_back() {
 
 #[test]
 fn the_servers_total_is_a_limit_and_is_followed_down_within_8_s() {
-    let mut backend = Backend::new(DEFAULT);
+    let mut backend = FakeBackend::new(DEFAULT);
     backend.process.share.set(30 * MB);
     assert_eq!(backend.repeat(100, 40 * MB, 100).last(), Some(&10));
     assert!(backend.counted(&TOTAL_REACHED) > 0 && backend.counted(&TOO_SMALL) == 0);

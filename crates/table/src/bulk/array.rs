@@ -2,7 +2,7 @@
 
 use core::ops::Range;
 
-use super::list::{List, Lock};
+use super::list::{Lock, LockList};
 
 /// How many locks fit.
 pub const CAPACITY: usize = 4096;
@@ -14,7 +14,7 @@ pub type Owner = usize;
 
 #[derive(Clone, Copy, PartialEq)]
 #[repr(u8)]
-enum State {
+enum LockState {
     /// The lock was not granted in bulk, or has been converted to an ordinary one.
     Absent = 0,
     Held,
@@ -22,7 +22,7 @@ enum State {
     Transferred,
 }
 
-/// The copy of one [`List`]. An unused batch is empty.
+/// The copy of one [`LockList`]. An unused batch is empty.
 #[derive(Clone, Copy, Default)]
 struct Batch {
     start: usize,
@@ -59,9 +59,9 @@ pub(super) struct Place {
 ///
 /// The batches cover `..used` of the last three fields without overlap, and each is sorted by lock. A batch is
 /// in use exactly while it has a hold. If a lock is in several places and the main lock table has it for the
-/// array's sake, at least one of those places is [`State::Transferred`].
+/// array's sake, at least one of those places is [`LockState::Transferred`].
 #[repr(C)]
-pub struct Array {
+pub struct LockArray {
     database: u32,
     used: usize,
     has_transferred: bool,
@@ -72,10 +72,10 @@ pub struct Array {
     holds: [Hold; MAX_HOLDS],
     relations: [u32; CAPACITY],
     modes: [u8; CAPACITY],
-    states: [State; CAPACITY],
+    states: [LockState; CAPACITY],
 }
 
-impl Default for Array {
+impl Default for LockArray {
     fn default() -> Self {
         Self {
             database: 0,
@@ -87,12 +87,12 @@ impl Default for Array {
             holds: [Hold::default(); MAX_HOLDS],
             relations: [0; CAPACITY],
             modes: [0; CAPACITY],
-            states: [State::Absent; CAPACITY],
+            states: [LockState::Absent; CAPACITY],
         }
     }
 }
 
-impl Array {
+impl LockArray {
     /// The database that the relations belong to.
     pub fn database(&self) -> u32 {
         self.database
@@ -110,7 +110,7 @@ impl Array {
 
     /// Every lock that is held, as often as the array has it.
     pub fn locks(&self) -> impl Iterator<Item = Lock> {
-        (0..self.used).filter(|&at| self.states[at] != State::Absent).map(|at| self.lock(at))
+        (0..self.used).filter(|&at| self.states[at] != LockState::Absent).map(|at| self.lock(at))
     }
 
     /// The modes in which a relation is held, each as the bit `1 << mode`.
@@ -119,7 +119,7 @@ impl Array {
             return 0;
         }
         let places = self.batches().iter().flat_map(|&batch| self.search(batch, relation));
-        let held = places.filter(|&at| self.states[at] != State::Absent);
+        let held = places.filter(|&at| self.states[at] != LockState::Absent);
         held.fold(0, |modes, at| modes | 1 << self.modes[at])
     }
 
@@ -140,7 +140,7 @@ impl Array {
     }
 
     fn is_held_at(&self, at: usize, lock: Lock) -> bool {
-        self.states[at] != State::Absent && self.modes[at] == lock.mode
+        self.states[at] != LockState::Absent && self.modes[at] == lock.mode
     }
 
     /// Where this lock is held, with the batch of each place.
@@ -162,7 +162,7 @@ impl Array {
     }
 
     pub(super) fn is_transferred(&self, lock: Lock) -> bool {
-        self.places(lock).any(|(_, at)| self.states[at] == State::Transferred)
+        self.places(lock).any(|(_, at)| self.states[at] == LockState::Transferred)
     }
 
     /// The least and the greatest relation, if there is any.
@@ -174,7 +174,7 @@ impl Array {
 
     /// Gives `owner` a hold on a batch that equals `list`, or on a new one that has been granted nothing yet.
     /// Without room it changes nothing.
-    pub(super) fn hold(&mut self, database: u32, list: &List, owner: Owner) -> Option<Place> {
+    pub(super) fn hold(&mut self, database: u32, list: &LockList, owner: Owner) -> Option<Place> {
         let equal = self.batches().iter().position(|batch| {
             batch.is_complete
                 && self.relations[batch.range()] == *list.relations
@@ -196,7 +196,7 @@ impl Array {
             let new = Batch { start: self.used, len: list.len(), is_complete: false };
             self.relations[new.range()].copy_from_slice(list.relations);
             self.modes[new.range()].copy_from_slice(list.modes);
-            self.states[new.range()].fill(State::Absent);
+            self.states[new.range()].fill(LockState::Absent);
             self.batches[batch] = new;
             self.num_batches = self.num_batches.max(batch + 1);
             self.used += new.len;
@@ -210,22 +210,24 @@ impl Array {
     }
 
     /// Grants a new batch the locks that have these turns in its list.
-    pub(super) fn grant(&mut self, place: Place, list: &List, turns: Range<usize>) {
+    pub(super) fn grant(&mut self, place: Place, list: &LockList, turns: Range<usize>) {
         let states = &mut self.states[self.batches[place.batch].range()];
         if turns.len() == list.len() {
-            states.fill(State::Held);
+            states.fill(LockState::Held);
         } else {
             for &position in &list.positions[turns] {
-                states[usize::from(position)] = State::Held;
+                states[usize::from(position)] = LockState::Held;
             }
         }
     }
 
     /// The first turn from `turn` on whose lock a shared batch lacks, or else the list's length.
-    pub(super) fn next_absent(&self, place: Place, list: &List, turn: usize) -> usize {
+    pub(super) fn next_absent(&self, place: Place, list: &LockList, turn: usize) -> usize {
         let states = &self.states[self.batches[place.batch].range()];
         let rest = list.positions[turn..].iter();
-        turn + rest.take_while(|&&position| states[usize::from(position)] != State::Absent).count()
+        turn + rest
+            .take_while(|&&position| states[usize::from(position)] != LockState::Absent)
+            .count()
     }
 
     pub(super) fn complete(&mut self, place: Place) {
@@ -240,11 +242,11 @@ impl Array {
     ) -> bool {
         for batch in 0..self.num_batches {
             for at in self.search(self.batches[batch], relation) {
-                if self.states[at] == State::Held {
+                if self.states[at] == LockState::Held {
                     if !transfer(self.lock(at)) {
                         return false;
                     }
-                    self.states[at] = State::Transferred;
+                    self.states[at] = LockState::Transferred;
                     self.has_transferred = true;
                 }
             }
@@ -258,7 +260,7 @@ impl Array {
             let mut times = 0;
             for at in self.search(self.batches[batch], lock.relation) {
                 if self.is_held_at(at, lock) {
-                    self.states[at] = State::Absent;
+                    self.states[at] = LockState::Absent;
                     times += 1;
                 }
             }
@@ -309,11 +311,12 @@ impl Array {
             return;
         }
         for at in self.batches[batch].range() {
-            if core::mem::replace(&mut self.states[at], State::Absent) == State::Transferred {
+            if core::mem::replace(&mut self.states[at], LockState::Absent) == LockState::Transferred
+            {
                 // The main lock table has the lock once, however often we hold it.
                 let other = self.places(self.lock(at)).next();
                 match other {
-                    Some((_, other)) => self.states[other] = State::Transferred,
+                    Some((_, other)) => self.states[other] = LockState::Transferred,
                     None => gone(self.lock(at)),
                 }
             }

@@ -26,7 +26,7 @@ pub trait Arena<'a> {
 
 /// Up to [`MAX_LEN`](Self::MAX_LEN) locks. The same lock may be there twice, and is then held twice.
 #[derive(Clone, Copy)]
-pub struct List<'a> {
+pub struct LockList<'a> {
     /// These two are sorted by lock, as in the array.
     pub(super) relations: &'a [u32],
     pub(super) modes: &'a [u8],
@@ -35,7 +35,7 @@ pub struct List<'a> {
     pub(super) counters: &'a [u16],
 }
 
-impl<'a> List<'a> {
+impl<'a> LockList<'a> {
     /// More locks are split into several lists, so that some still fit into the array if not all do.
     pub const MAX_LEN: usize = 1024;
 

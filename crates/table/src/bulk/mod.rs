@@ -1,6 +1,6 @@
 //! Weak locks that are taken many at a time, and the protocol between their holder and a strong locker.
 //!
-//! Each process has an [`Array`] of such *bulk locks*, under a mutex of its own. Relations are hashed to
+//! Each process has an [`LockArray`] of such *bulk locks*, under a mutex of its own. Relations are hashed to
 //! *counts* of strong lockers, which all processes share.
 //!
 //! - A process grants itself a bulk lock under its mutex, and only if it reads that lock's count as zero there.
@@ -15,8 +15,8 @@
 mod array;
 mod list;
 
-pub use array::{Array, CAPACITY, MAX_HOLDS, Owner};
-pub use list::{Arena, List, Lock, Request};
+pub use array::{CAPACITY, LockArray, MAX_HOLDS, Owner};
+pub use list::{Arena, Lock, LockList, Request};
 
 use self::array::Place;
 use crate::atomic::AtomicU64;
@@ -45,24 +45,24 @@ impl Span {
         (both as u32..=(both >> 32) as u32).contains(&relation)
     }
 
-    fn update(&self, array: &Array) {
+    fn update(&self, array: &LockArray) {
         let (least, greatest) = array.span().unwrap_or_default();
         self.0.store(u64::from(greatest) << 32 | u64::from(least), Release);
     }
 }
 
 /// What any process can reach of a process.
-pub trait Process {
+pub trait ArrayOwner {
     /// That of its array.
     fn span(&self) -> &Span;
 
     /// Calls `change` under the array's mutex.
-    fn with_array<R>(&self, change: impl FnOnce(&mut Array) -> R) -> R;
+    fn with_array<R>(&self, change: impl FnOnce(&mut LockArray) -> R) -> R;
 }
 
 /// The ordinary lock manager of the process that is running. Only [`lock`](Self::lock) and
 /// [`accept_invalidations`](Self::accept_invalidations) are called without the mutex, and may call back.
-pub trait LockManager: Process {
+pub trait LockManager: ArrayOwner {
     /// The database that the process uses.
     fn database(&self) -> u32;
 
@@ -100,7 +100,7 @@ pub struct Acquired {
 }
 
 /// Takes the locks for `owner`. While it waits for one, it has taken those before it and none after it.
-pub fn acquire(me: &impl LockManager, list: &List, owner: Owner, may_wait: bool) -> Acquired {
+pub fn acquire(me: &impl LockManager, list: &LockList, owner: Owner, may_wait: bool) -> Acquired {
     let place = me.with_array(|array| {
         let place = array.hold(me.database(), list, owner);
         me.span().update(array);
@@ -133,7 +133,7 @@ pub fn acquire(me: &impl LockManager, list: &List, owner: Owner, may_wait: bool)
 }
 
 /// Grants the locks from `turn` up to the first that has strong lockers, and returns that one's turn.
-fn grant(me: &impl LockManager, place: Place, list: &List, turn: usize) -> usize {
+fn grant(me: &impl LockManager, place: Place, list: &LockList, turn: usize) -> usize {
     let (end, has_new) = me.with_array(|array| {
         let end = turn + count_uncontested(me, &list.counters[turn..]);
         // A lock that is already held brings no invalidations. The last locks are the likeliest to be new.
@@ -158,7 +158,7 @@ fn count_uncontested(me: &impl LockManager, counters: &[u16]) -> usize {
 
 /// Whether the running process holds this lock in bulk.
 #[inline]
-pub fn holds(me: &impl Process, lock: Lock) -> bool {
+pub fn holds(me: &impl ArrayOwner, lock: Lock) -> bool {
     me.span().contains(lock.relation) && me.with_array(|array| array.holds(lock))
 }
 
@@ -180,7 +180,7 @@ pub fn remove(me: &impl LockManager, lock: Lock, held_by: impl FnMut(Owner, u64)
 
 /// Gives an owner's locks to its parent.
 #[inline]
-pub fn reassign(me: &impl Process, owner: Owner, parent: Owner) {
+pub fn reassign(me: &impl ArrayOwner, owner: Owner, parent: Owner) {
     if !me.span().is_empty() {
         me.with_array(|array| array.reassign(owner, parent));
     }
@@ -207,7 +207,7 @@ pub fn release(me: &impl LockManager, owner: Option<Owner>) {
 /// until that fails. The caller has raised the relation's count, and has since passed through the process's mutex.
 #[inline]
 pub fn transfer(
-    process: &impl Process,
+    process: &impl ArrayOwner,
     database: u32,
     relation: u32,
     record: impl FnMut(Lock) -> bool,

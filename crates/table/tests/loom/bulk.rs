@@ -6,7 +6,9 @@ use loom::sync::atomic::AtomicU32;
 use loom::sync::atomic::Ordering::Relaxed;
 use loom::sync::{Arc, Condvar, Mutex};
 use loom::thread;
-use pg_amapi_table::bulk::{self, Arena, Array, List, Lock, LockManager, Process, Request, Span};
+use pg_amapi_table::bulk::{
+    self, Arena, ArrayOwner, Lock, LockArray, LockList, LockManager, Request, Span,
+};
 
 const DATABASE: u32 = 5;
 const OWNER: usize = 1;
@@ -49,7 +51,7 @@ impl Relation {
 #[derive(Default)]
 struct World {
     span: Span,
-    array: Mutex<Box<Array>>,
+    array: Mutex<Box<LockArray>>,
     relations: [Relation; 2],
 }
 
@@ -73,7 +75,7 @@ impl World {
     fn acquire(&self, relations: &[u32], owner: usize) {
         let request = |&relation| Request { lock: weak(relation), counter: relation as u16 };
         let requests: Vec<_> = relations.iter().map(request).collect();
-        bulk::acquire(self, &List::new(&requests, &Leak), owner, true);
+        bulk::acquire(self, &LockList::new(&requests, &Leak), owner, true);
     }
 
     fn read(&self, relation: u32) {
@@ -114,12 +116,12 @@ impl World {
     }
 }
 
-impl Process for World {
+impl ArrayOwner for World {
     fn span(&self) -> &Span {
         &self.span
     }
 
-    fn with_array<R>(&self, change: impl FnOnce(&mut Array) -> R) -> R {
+    fn with_array<R>(&self, change: impl FnOnce(&mut LockArray) -> R) -> R {
         change(&mut self.array.lock().unwrap())
     }
 }

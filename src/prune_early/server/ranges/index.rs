@@ -5,13 +5,13 @@ use core::ffi::c_int;
 use core::mem::MaybeUninit;
 use core::ptr::null_mut;
 
-use pg::relation::Relation;
+use pg::relation::{self, Relation};
 use pg::sys::{self, LOCKMODE, Oid};
 use pg_amapi_table::ranges::File;
 
-use crate::key_ranges::server::index::{Index, file_of};
+use crate::key_ranges::server::index::{RangedIndex, file_of};
 use crate::key_ranges::{key, measure_index};
-use crate::prune_early::server::condition::Column;
+use crate::prune_early::server::assumptions::Column;
 
 const SHARE: LOCKMODE = sys::AccessShareLock as LOCKMODE;
 
@@ -75,7 +75,7 @@ impl WholeIndex {
     ///
     /// `tuple` is a row of pg_index.
     unsafe fn of_row(tuple: sys::HeapTuple, column: Column) -> Option<Self> {
-        // SAFETY: The caller's promise. An index has a first column, and that an operator class.
+        // SAFETY: The row is one of pg_index. An index has a first column, and that has an operator class.
         unsafe {
             let row = sys::amapi_shim_getstruct(tuple).cast::<sys::FormData_pg_index>();
             let first = *(&raw const (*row).indkey.values).cast::<i16>();
@@ -101,30 +101,24 @@ impl WholeIndex {
         }
     }
 
-    /// Whether this transaction may use it, as `get_relation_info` judges.
+    /// Whether this transaction may use it, by the rule of `get_relation_info`.
     pub fn is_usable(self) -> bool {
-        // SAFETY: One thread.
+        // SAFETY: Only this thread writes the variable.
         self.xmin == 0 || unsafe { sys::TransactionIdPrecedes(self.xmin, sys::TransactionXmin) }
     }
 
-    /// Measures it, unless that would mean waiting. Says whether it can have a range.
+    /// Measures it, unless that would mean waiting. Returns false if it turns out that it can have no range.
     pub fn measure(self) -> bool {
-        // SAFETY: Both take any OID. The index is open and locked in between.
-        unsafe {
-            if !sys::ConditionalLockRelationOid(self.oid, SHARE) {
-                return true;
-            }
+        // SAFETY: `try_index_open` takes any OID. The index is open and locked while it is measured.
+        let measure = || unsafe {
             let index = sys::try_index_open(self.oid, sys::NoLock as LOCKMODE);
-            let range = if index.is_null() {
-                None
-            } else {
-                Index::of(Relation::from_raw(index)).and_then(measure_index)
-            };
-            if !index.is_null() {
-                sys::index_close(index, sys::NoLock as LOCKMODE);
+            if index.is_null() {
+                return false;
             }
-            sys::UnlockRelationOid(self.oid, SHARE);
+            let range = RangedIndex::of(Relation::from_raw(index)).and_then(measure_index);
+            sys::index_close(index, sys::NoLock as LOCKMODE);
             range.is_some()
-        }
+        };
+        relation::if_lock_is_free(self.oid, SHARE, measure).unwrap_or(true)
     }
 }

@@ -1,29 +1,29 @@
 //! The keys that satisfy a condition.
 
-use pg::memory::collect;
+use pg::expression::{self, Const};
+use pg::memory::Context;
 use pg::sys;
 use pg_amapi_table::ranges::Range;
 
 use crate::key_ranges::key;
 use crate::key_ranges::server::index::key_of;
 use crate::key_ranges::server::keys::with_keys;
-use crate::prune_early::server::Constant;
 
 /// A set of keys that may have too many, and never too few.
 #[derive(Clone, Copy)]
-pub struct Keys<'a> {
+pub struct AcceptedKeys<'a> {
     hull: Range,
     /// If there are any, it has only these. They are in order.
     points: &'a [u64],
 }
 
-impl Keys<'_> {
+impl<'a> AcceptedKeys<'a> {
     /// Those that a btree's strategy accepts with this constant on its right, or with any of its elements.
-    pub fn of(strategy: u32, constant: Constant) -> Self {
-        let sys::Const { consttype, constvalue, constisnull, .. } = *constant.0;
-        if constisnull {
+    pub fn new(strategy: u32, constant: Const, context: Context<'a>) -> Self {
+        let consttype = constant.type_();
+        let Some(constvalue) = constant.value() else {
             return Self { hull: Range::EMPTY, points: &[] };
-        }
+        };
         // SAFETY: The value is of that type.
         if let Some(key) = unsafe { key_of(consttype, constvalue) } {
             return Self {
@@ -31,12 +31,10 @@ impl Keys<'_> {
                 points: &[],
             };
         }
-        // SAFETY: It takes any OID.
-        let type_ = unsafe { sys::get_element_type(consttype) };
+        let type_ = expression::element_type(consttype);
         let Some(width) = key::width(type_) else { return Self { hull: Range::ALL, points: &[] } };
         // SAFETY: The value is an array of that type.
-        let points =
-            unsafe { with_keys(constvalue, width, |it| collect(it.keys().len(), it.keys())) };
+        let points = unsafe { with_keys(constvalue, width, |it| context.collect(it.keys())) };
         points.sort_unstable();
         let ends = points.first().zip(points.last());
         let values = ends.map_or(Range::EMPTY, |(&least, &greatest)| Range { least, greatest });
@@ -50,7 +48,6 @@ impl Keys<'_> {
     }
 
     /// Whether any of them may be in the range.
-    #[inline]
     pub fn meet(&self, range: Range) -> bool {
         let has_point = || {
             let first = self.points.partition_point(|&point| point < range.least);

@@ -1,0 +1,138 @@
+//! Partitioned tables. A partition goes by its index in its table's `PartitionDesc`.
+
+use core::ptr::null_mut;
+
+use crate::bitmapset::Bitmapset;
+use crate::memory::{Context, array};
+use crate::node::List;
+use crate::sys::{self, Oid};
+
+/// A partitioned table that is open and locked during `'t`, with one version of its partitions.
+#[derive(Clone, Copy)]
+pub struct PartitionedTable<'t> {
+    relation: sys::Relation,
+    desc: &'t sys::PartitionDescData,
+}
+
+/// Which version of a table's partitions is wanted.
+#[derive(Clone, Copy)]
+pub enum Partitions {
+    /// Those that the active snapshot sees as attached.
+    Visible,
+    /// Also one that is being detached.
+    All,
+    /// Those that this directory of the planner's has pinned.
+    Pinned(sys::PartitionDirectory),
+}
+
+impl<'t> PartitionedTable<'t> {
+    /// Calls `read` while the table is open, unless the table has been dropped.
+    ///
+    /// # Safety
+    ///
+    /// The transaction has locked `oid`, which is a partitioned table's or nothing's. A directory is in use.
+    #[inline]
+    pub unsafe fn with<R>(
+        oid: Oid,
+        which: Partitions,
+        read: impl FnOnce(PartitionedTable<'_>) -> R,
+    ) -> Option<R> {
+        // SAFETY: The table is locked, and the relcache keeps every descriptor of an open table.
+        unsafe {
+            let relation = sys::RelationIdGetRelation(oid);
+            if relation.is_null() {
+                return None;
+            }
+            let desc = match which {
+                Partitions::Visible => sys::RelationGetPartitionDesc(relation, true),
+                Partitions::All => sys::RelationGetPartitionDesc(relation, false),
+                Partitions::Pinned(directory) => sys::PartitionDirectoryLookup(directory, relation),
+            };
+            let result = read(PartitionedTable { relation, desc: &*desc });
+            sys::RelationClose(relation);
+            Some(result)
+        }
+    }
+
+    /// `RelationGetRelid`.
+    pub fn oid(self) -> Oid {
+        // SAFETY: The table is open.
+        unsafe { (*self.relation).rd_id }
+    }
+
+    /// `RelationGetPartitionKey`.
+    pub fn key(self) -> &'t sys::PartitionKeyData {
+        // SAFETY: A partitioned table has a key, which the relcache never replaces while the table is open.
+        unsafe { &*sys::RelationGetPartitionKey(self.relation) }
+    }
+
+    /// Its partitions' OIDs.
+    pub fn oids(self) -> &'t [Oid] {
+        // SAFETY: The descriptor has one for each partition.
+        unsafe { array(self.desc.oids, self.desc.nparts) }
+    }
+
+    fn leaf_flags(self) -> &'t [u8] {
+        // SAFETY: The descriptor has a `bool` for each partition. As bytes they are searched by `memchr`.
+        unsafe { array(self.desc.is_leaf.cast(), self.desc.nparts) }
+    }
+
+    /// Whether a partition is not partitioned itself.
+    pub fn is_leaf(self, partition: usize) -> bool {
+        self.leaf_flags()[partition] != 0
+    }
+
+    /// Whether any partition is partitioned itself.
+    pub fn has_subpartitions(self) -> bool {
+        self.leaf_flags().contains(&0)
+    }
+
+    /// Its default partition.
+    pub fn default_partition(self) -> Option<usize> {
+        // SAFETY: The bounds are part of the descriptor, and are null without partitions.
+        usize::try_from(unsafe { self.desc.boundinfo.as_ref() }?.default_index).ok()
+    }
+
+    /// `get_matching_partitions`.
+    ///
+    /// # Safety
+    ///
+    /// `steps` are `PartitionPruneStep`s for this table, in which every value is a `Const`.
+    pub unsafe fn matching_partitions<'m>(
+        self,
+        steps: List,
+        context: Context<'m>,
+    ) -> Bitmapset<'m> {
+        let key = self.key();
+        let functions = steps.len() * key.partnatts as usize;
+        // SAFETY: This is the context that `prune_append_rel_partitions` fills in for such steps.
+        context.make_current(|| unsafe {
+            let mut pruning = sys::PartitionPruneContext {
+                strategy: key.strategy as _,
+                partnatts: key.partnatts.into(),
+                nparts: self.desc.nparts,
+                boundinfo: self.desc.boundinfo,
+                partcollation: key.partcollation,
+                partsupfunc: key.partsupfunc,
+                stepcmpfuncs: sys::palloc0(functions * size_of::<sys::FmgrInfo>()).cast(),
+                ppccontext: context.as_ptr(),
+                planstate: null_mut(),
+                exprcontext: null_mut(),
+                exprstates: null_mut(),
+            };
+            Bitmapset::copy_of(context, sys::get_matching_partitions(&mut pruning, steps.as_ptr()))
+        })
+    }
+}
+
+/// Whether a range table entry is a partitioned table's.
+pub fn is_partitioned(entry: &sys::RangeTblEntry) -> bool {
+    entry.rtekind == sys::RTE_RELATION && entry.relkind as u8 == sys::RELKIND_PARTITIONED_TABLE
+}
+
+/// Whether a table is read as a partition, or as a child by inheritance. Privileges are checked only on the table that
+/// the query names.
+#[cfg(postgres_18)]
+pub fn is_child(entry: &sys::RangeTblEntry) -> bool {
+    entry.perminfoindex == 0
+}

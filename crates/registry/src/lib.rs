@@ -1,0 +1,116 @@
+//! Every feature, with its settings, its counters and its lines in `EXPLAIN`.
+//!
+//! A server knows all the features, also those whose code it lacks, and [`declared`] has each as it is without its code.
+//! The library and the module each [`load`] the ones that they have. Each of the two has its own copy of this crate,
+//! and the module's views ask both through their [`provider`].
+
+#![no_std]
+
+pub mod declared;
+pub mod provider;
+pub mod settings;
+
+use core::ffi::CStr;
+
+use pg::call::Call;
+use pg::explain::{self, Lines};
+use pg::setting::Setting;
+use pg::sys::Datum;
+use pg::{Counter, Local, monitor};
+
+/// One row of `pg_amapi_features`.
+#[derive(Clone, Copy)]
+pub struct Feature {
+    /// The name of its main setting, without the prefix.
+    pub name: &'static CStr,
+    /// Its rows of `pg_settings`.
+    pub settings: &'static [&'static dyn Setting],
+    /// Its rows of `pg_amapi_stats`.
+    pub counters: &'static [&'static Counter],
+    /// What it adds to `EXPLAIN (PG_AMAPI)`.
+    pub lines: Lines,
+    /// The body of the SQL function behind its own view, if it has one.
+    pub view: Option<fn(Call) -> Datum>,
+    /// Called once while libraries are preloaded, when its settings have their values.
+    pub start: fn(),
+    /// Why it is not active in this process.
+    pub obstacle: fn() -> Option<&'static CStr>,
+}
+
+impl Feature {
+    /// Tells the administrator why the feature does nothing.
+    pub fn log_obstacle(&self, reason: &CStr) {
+        pg::error!(c"pg_amapi").log(c"pg_amapi.%s has no effect: %s", (self.name, reason));
+    }
+}
+
+/// Which of our two binaries this copy of the crate is in.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Host {
+    /// The static library of a patched server.
+    Library,
+    /// The extension.
+    Module,
+}
+
+/// For each of [`declared::ALL`], the feature with its code if this host has loaded that.
+static LOADED: [Local<Option<&Feature>>; declared::COUNT] =
+    [const { Local::new(None) }; declared::COUNT];
+
+/// Defines the features' settings, and starts them. Call it once, while libraries are preloaded.
+pub fn load(host: Host, features: impl Iterator<Item = &'static Feature>) {
+    for feature in features {
+        let index = declared::ALL.iter().position(|it| it.name == feature.name);
+        LOADED[index.expect("every feature is declared")].set(Some(feature));
+        define_settings(feature);
+        (feature.start)();
+    }
+    if loaded().next().is_some() {
+        let name = match host {
+            Host::Library => c"pg_amapi counters",
+            Host::Module => c"pg_amapi module counters",
+        };
+        monitor::start(name, counter);
+    }
+    if host == Host::Library {
+        explain::add_option(&ALL_LINES);
+        provider::publish();
+    }
+}
+
+/// Defines the settings of the features that nobody has loaded, and has the server refuse any other `pg_amapi.*`.
+/// That drops the configured value of a setting that is defined later, so it must come after every [`load`].
+pub fn define_other_settings() {
+    declared::ALL.into_iter().for_each(define_settings);
+    pg::setting::reserve_prefix(c"pg_amapi");
+}
+
+fn define_settings(feature: &Feature) {
+    for setting in feature.settings {
+        if !setting.is_defined() {
+            setting.define();
+        }
+    }
+}
+
+fn loaded() -> impl Iterator<Item = &'static Feature> {
+    LOADED.iter().filter_map(Local::get)
+}
+
+fn counter(index: usize) -> Option<&'static Counter> {
+    loaded().flat_map(|feature| feature.counters).nth(index).copied()
+}
+
+/// Every feature, with its code or without. The last comes first, which puts the totals of a plan above its details.
+fn explainers() -> impl Iterator<Item = Lines> {
+    let features =
+        LOADED.iter().zip(declared::ALL).map(|(loaded, declared)| loaded.get().unwrap_or(declared));
+    features.rev().map(|feature| feature.lines)
+}
+
+static ALL_LINES: Lines = Lines {
+    for_node: |node, is_top, output| {
+        explainers().for_each(|it| (it.for_node)(node, is_top, output))
+    },
+    for_plan: |executor, output| explainers().for_each(|it| (it.for_plan)(executor, output)),
+};

@@ -1,0 +1,318 @@
+//! What travels with a plan: what its pruning has assumed, and what came of that.
+//!
+//! It is an `ExtensibleNode` among the plan's dependencies, and so is copied and freed with the plan.
+
+use core::cell::Cell;
+use core::ffi::CStr;
+use core::marker::PhantomData;
+use core::ptr::{self, null_mut};
+
+use pg::bitmapset::Bitmapset;
+use pg::expression::{Const, Expr};
+use pg::extensible::{Extensible, Fields};
+use pg::memory::Context;
+use pg::node::List;
+use pg::sys::{self, LOCKMODE, Node, Oid};
+
+use crate::prune_early::mode::PruneMode;
+use crate::prune_early::reason::{Means, Refusal, RefusalReason};
+
+/// A column of a partitioned table. It has no padding, and so can be a hash table's key.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Column {
+    pub table: Oid,
+    pub number: i32,
+    /// What it is compared as, which for a domain is its base type.
+    pub type_: Oid,
+}
+
+/// A qual that compares a column with a value, or with any element of an array.
+#[derive(Clone, Copy)]
+pub struct Condition<'a> {
+    /// That of its table.
+    pub rt_index: sys::Index,
+    pub column: Column,
+    /// A btree's, with the column on the left.
+    pub strategy: u32,
+    pub value: Expr<'a>,
+}
+
+/// These partitions were pruned because no key of theirs in a column could compare so with a constant.
+pub struct RangeAssumption<'a> {
+    pub column: Column,
+    /// That of the `PartitionIndexCache` in which the partitions have these indexes.
+    pub generation: u32,
+    pub strategy: u32,
+    pub constant: Const<'a>,
+    pub pruned: Bitmapset<'a>,
+}
+
+#[derive(Clone, Copy)]
+struct PlanFields {
+    mode: PruneMode,
+    /// The owner of the locks that the planner takes.
+    owner: sys::ResourceOwner,
+    /// The time zone that a comparison has depended on, if any, and whether the session has had another since.
+    time_zone: *mut sys::pg_tz,
+    time_zone_has_changed: bool,
+    num_pruned: [u32; Means::LABELS.len()],
+    /// The first reason why something that might have pruned more was not used.
+    refusal: Option<RefusalReason>,
+}
+
+/// The children of a [`PlanNode`]: the expression that its refusal is about, and then lists.
+const CULPRIT: usize = 0;
+/// Expressions that can change, and in a second list the `Const` that each gave.
+const EXPRESSIONS: usize = 1;
+const RESULTS: usize = 2;
+/// The OIDs of partitions that the planner has locked though the plan lacks them, and in a second list their modes.
+const LOCKED: usize = 3;
+const LOCK_MODES: usize = 4;
+/// [`ComparisonNode`]s, for each [`RangeAssumption`] and each [`Condition`].
+const RANGES: usize = 5;
+const CONDITIONS: usize = 6;
+const NUM_CHILDREN: usize = 7;
+
+#[derive(Clone, Copy)]
+struct ComparisonFields {
+    column: Column,
+    strategy: u32,
+    /// For an assumption.
+    generation: u32,
+    /// For a condition: its table's index in the plan's range table.
+    rt_index: sys::Index,
+}
+
+impl Fields for PlanFields {
+    const NAME: &CStr = c"pg_amapi PruneAssumptions";
+}
+
+impl Fields for ComparisonFields {
+    const NAME: &CStr = c"pg_amapi PruneComparison";
+}
+
+type PlanNode = Extensible<PlanFields, NUM_CHILDREN>;
+/// Its children are the value, and for an assumption the set of partitions.
+type ComparisonNode = Extensible<ComparisonFields, 2>;
+
+pub fn register_nodes() {
+    PlanNode::register();
+    ComparisonNode::register();
+}
+
+/// Those of one plan, or of one run of a generic plan.
+///
+/// # Invariants
+///
+/// The node is a chunk whose context lasts for `'a`, and so do its children. Nothing keeps a reference into it.
+#[derive(Clone, Copy)]
+pub struct PruneAssumptions<'a>(*mut PlanNode, PhantomData<Cell<&'a ()>>);
+
+impl<'a> PruneAssumptions<'a> {
+    pub fn new(context: Context<'a>, mode: PruneMode) -> Self {
+        let fields = PlanFields {
+            mode,
+            // SAFETY: Only this thread writes the variable.
+            owner: unsafe { sys::CurrentResourceOwner },
+            time_zone: null_mut(),
+            time_zone_has_changed: false,
+            num_pruned: Default::default(),
+            refusal: None,
+        };
+        Self(PlanNode::new(context, fields, [null_mut(); NUM_CHILDREN]), PhantomData)
+    }
+
+    /// Gives the plan that is being made new assumptions.
+    ///
+    /// # Safety
+    ///
+    /// The planner is at work on `glob` during `'a`, in its own memory context.
+    pub unsafe fn add_to_plan(glob: *mut sys::PlannerGlobal, mode: PruneMode) -> Self {
+        // SAFETY: The planner's context lasts as long as the plan, whose dependencies are a list of nodes.
+        unsafe {
+            let assumptions = Self::new(Context::current(), mode);
+            (*glob).invalItems = sys::lappend((*glob).invalItems, assumptions.0.cast());
+            assumptions
+        }
+    }
+
+    /// # Safety
+    ///
+    /// `dependencies` is a plan's list of those, and the plan lasts for `'a`.
+    pub unsafe fn among(dependencies: *mut sys::List) -> Option<Self> {
+        // SAFETY: The dependencies are a list of nodes.
+        let found =
+            unsafe { List::from_raw(dependencies).items::<Node>().find(|&it| PlanNode::is(it)) };
+        found.map(|node| Self(node.cast(), PhantomData))
+    }
+
+    /// Where the assumptions are, and what is added to them.
+    pub fn context(self) -> Context<'a> {
+        // SAFETY: The node is a chunk whose context lasts for `'a`.
+        unsafe { Context::of_chunk(self.0) }
+    }
+
+    fn fields(self) -> PlanFields {
+        // SAFETY: The node lasts for `'a`.
+        unsafe { (*self.0).fields }
+    }
+
+    fn change<R>(self, change: impl FnOnce(&mut PlanNode) -> R) -> R {
+        // SAFETY: Nothing keeps a reference into the node, and the callers' closures do not use `self`.
+        change(unsafe { &mut *self.0 })
+    }
+
+    fn child(self, child: usize) -> *mut Node {
+        self.change(|node| node.children[child])
+    }
+
+    /// Adds to the list that is this child, by one of the `lappend` functions.
+    fn append<T>(
+        self,
+        child: usize,
+        lappend: unsafe extern "C" fn(*mut sys::List, T) -> *mut sys::List,
+        item: T,
+    ) {
+        // SAFETY: Each child is only ever given one kind of element.
+        let list =
+            self.context().make_current(|| unsafe { lappend(self.child(child).cast(), item) });
+        self.change(|node| node.children[child] = list.cast());
+    }
+
+    /// The elements of a list of nodes. The list is looked up for each, since adding to it may move its cells.
+    fn nodes<T>(self, child: usize) -> impl ExactSizeIterator<Item = *mut T> + use<'a, T> {
+        // SAFETY: The child is a list, which is not changed while the result is used.
+        let list = move || unsafe { List::from_raw(self.child(child).cast()) };
+        (0..list().len()).map(move |n| list().nth(n))
+    }
+
+    fn add_comparison(self, child: usize, fields: ComparisonFields, children: [*mut Node; 2]) {
+        let node = ComparisonNode::new(self.context(), fields, children);
+        self.append(child, sys::lappend, ptr::from_mut(node).cast());
+    }
+
+    pub fn mode(self) -> PruneMode {
+        self.fields().mode
+    }
+
+    pub(super) fn owner(self) -> sys::ResourceOwner {
+        self.fields().owner
+    }
+
+    /// How many partitions each of the [`Means`] has pruned.
+    pub fn num_pruned(self) -> [u32; Means::LABELS.len()] {
+        self.fields().num_pruned
+    }
+
+    pub fn has_pruned(self) -> bool {
+        self.num_pruned().iter().any(|&count| count > 0)
+    }
+
+    pub fn add_pruned(self, means: Means, count: u32) {
+        self.change(|node| node.fields.num_pruned[means as usize] += count);
+    }
+
+    /// Whether anything is assumed that can become false.
+    pub fn can_fail(self) -> bool {
+        !self.child(RANGES).is_null()
+            || !self.child(EXPRESSIONS).is_null()
+            || !self.fields().time_zone.is_null()
+    }
+
+    pub fn refusal(self) -> Option<Refusal<'a>> {
+        let culprit = self.child(CULPRIT);
+        // SAFETY: That child is null, or an expression that lasts for `'a`.
+        let culprit = (!culprit.is_null()).then(|| unsafe { Expr::from_raw(culprit) });
+        Some(Refusal { reason: self.fields().refusal?, culprit })
+    }
+
+    /// Only the first is kept.
+    pub fn add_refusal(self, Refusal { reason, culprit }: Refusal<'a>) {
+        if self.fields().refusal.is_none() {
+            self.change(|node| node.fields.refusal = Some(reason));
+            self.change(|node| node.children[CULPRIT] = culprit.map_or(null_mut(), Expr::as_ptr));
+        }
+    }
+
+    /// Whether the session has any time zone that was assumed. The server keeps each zone that it has loaded.
+    pub fn time_zone_holds(self) -> bool {
+        let PlanFields { time_zone, time_zone_has_changed, .. } = self.fields();
+        // SAFETY: Only this thread writes the variable.
+        time_zone.is_null()
+            || (!time_zone_has_changed && time_zone == unsafe { sys::session_timezone })
+    }
+
+    /// Assumes the session's time zone.
+    pub fn add_time_zone(self) {
+        // SAFETY: Only this thread writes the variable.
+        let (zone, has_changed) = (unsafe { sys::session_timezone }, !self.time_zone_holds());
+        self.change(|node| {
+            (node.fields.time_zone, node.fields.time_zone_has_changed) = (zone, has_changed)
+        });
+    }
+
+    /// Each expression that can change, with the result that was assumed.
+    pub fn values(self) -> impl Iterator<Item = (Expr<'a>, Const<'a>)> {
+        // SAFETY: Both lists are of expressions that last for `'a`.
+        let [expressions, results] = [EXPRESSIONS, RESULTS]
+            .map(|it| self.nodes::<Node>(it).map(|it| unsafe { Expr::from_raw(it) }));
+        expressions.zip(results.map(|it| it.as_const().expect("a result is a constant")))
+    }
+
+    pub fn add_value(self, expression: Expr<'a>, result: Const<'a>) {
+        self.append(EXPRESSIONS, sys::lappend, expression.as_ptr().cast());
+        self.append(RESULTS, sys::lappend, result.as_expr().as_ptr().cast());
+    }
+
+    /// Calls `each` with the partitions that the planner has locked though the plan lacks them.
+    pub(super) fn for_each_locked(self, each: fn(Oid, LOCKMODE)) {
+        // SAFETY: These are lists, and `each` has no way to add to them.
+        let [oids, modes] =
+            [LOCKED, LOCK_MODES].map(|it| unsafe { List::from_raw(self.child(it).cast()) });
+        oids.oids().zip(modes.ints()).for_each(|(oid, mode)| each(oid, mode));
+    }
+
+    pub fn add_locked(self, partition: Oid, mode: LOCKMODE) {
+        self.append(LOCKED, sys::lappend_oid, partition);
+        self.append(LOCK_MODES, sys::lappend_int, mode);
+    }
+
+    /// Each has a copy of its set, in `context`.
+    pub fn ranges<'m>(
+        self,
+        context: Context<'m>,
+    ) -> impl Iterator<Item = RangeAssumption<'m>> + use<'a, 'm>
+    where
+        'a: 'm,
+    {
+        // SAFETY: `add_ranges` has given each node a constant and a set, which last for `'a`.
+        self.nodes::<ComparisonNode>(RANGES).map(move |node| unsafe {
+            let ComparisonFields { column, strategy, generation, .. } = (*node).fields;
+            let constant = Expr::from_raw((*node).children[0]).as_const().expect("it is a Const");
+            let pruned = Bitmapset::copy_of(context, (*node).children[1].cast());
+            RangeAssumption { column, generation, strategy, constant, pruned }
+        })
+    }
+
+    pub fn add_ranges(self, assumption: RangeAssumption<'a>) {
+        let RangeAssumption { column, generation, strategy, constant, pruned } = assumption;
+        let fields = ComparisonFields { column, strategy, generation, rt_index: 0 };
+        let children = [constant.as_expr().as_ptr(), pruned.into_raw().cast()];
+        self.add_comparison(RANGES, fields, children);
+    }
+
+    /// The conditions by which each run of a generic plan may prune.
+    pub(super) fn conditions(self) -> impl ExactSizeIterator<Item = Condition<'a>> {
+        // SAFETY: `add_condition` has given each node an expression, which lasts for `'a`.
+        self.nodes::<ComparisonNode>(CONDITIONS).map(|node| unsafe {
+            let ComparisonFields { column, strategy, rt_index, .. } = (*node).fields;
+            Condition { rt_index, column, strategy, value: Expr::from_raw((*node).children[0]) }
+        })
+    }
+
+    pub fn add_condition(self, Condition { rt_index, column, strategy, value }: Condition<'a>) {
+        let fields = ComparisonFields { column, strategy, generation: 0, rt_index };
+        self.add_comparison(CONDITIONS, fields, [value.as_ptr(), null_mut()]);
+    }
+}
