@@ -66,10 +66,9 @@ impl<'p> CachedPlan<'p> {
     }
 
     /// The locks that `AcquireExecutorLocks` would take, unless any of them cannot use the fast path.
+    ///
+    /// A utility statement that contains a query is alone in its plan and has no range table, so it never comes here.
     fn list_relations(self) -> Option<&'p [LockList<'p>]> {
-        if self.statements().any(|it| it.commandType == sys::CMD_UTILITY) {
-            return None;
-        }
         let is_locked = |entry: &&RangeTblEntry| {
             entry.rtekind == sys::RTE_RELATION
                 || (entry.rtekind == sys::RTE_SUBQUERY && entry.relid != 0)

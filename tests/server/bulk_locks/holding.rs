@@ -219,7 +219,8 @@ fn new_locks_bring_the_invalidations_of_their_partitions() {
 
 #[test]
 fn a_lock_that_is_already_held_brings_no_invalidations() {
-    for first in ["execute every(99)", "execute one(0); select from p where id = 99"] {
+    let one_by_one = "select from p where id = 99";
+    for first in ["execute every(99)", one_by_one, &format!("execute one(0); {one_by_one}")] {
         let answers = as_on_stock(|server| {
             let (db, other) = (&mut reader(server), &mut server.session());
             other.run("create table late as select 99 k, 99 id, 0 v");

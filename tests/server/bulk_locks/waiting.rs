@@ -106,6 +106,7 @@ fn a_copy_of_the_database_has_locks_of_its_own() {
     psql.args(["-X", "--dbname=copy", "--set=ON_ERROR_STOP=1", "-c", "set lock_timeout = '20s'"]);
     psql.args(["-c", "truncate p5", "-c", "create index concurrently on p6 (v)"]);
     psql.read().unwrap();
+    db.expect("select fastpath from pg_locks where relation = 'p5'::regclass", "t");
 }
 
 #[test]
