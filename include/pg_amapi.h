@@ -484,6 +484,15 @@ void pg_amapi_prune_early_conditions(PlannerInfo *root,
 void pg_amapi_prune_early_start(EState *estate);
 
 /*
+ For the patches: whether pg_amapi_prune_early_start has removed any, which parallel workers would not know.
+
+ # Safety
+
+ The executor has been started.
+ */
+bool pg_amapi_prune_early_has_pruned(EState *estate);
+
+/*
  For the patches: whether pg_amapi_prune_early_holds could say no.
 
  # Safety

@@ -187,6 +187,17 @@ pub unsafe extern "C" fn pg_amapi_prune_early_start(estate: *mut EState) {
     }
 }
 
+/// For the patches: whether pg_amapi_prune_early_start has removed any, which parallel workers would not know.
+///
+/// # Safety
+///
+/// The executor has been started.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn pg_amapi_prune_early_has_pruned(estate: *mut EState) -> bool {
+    // SAFETY: The executor has been started, and lasts for this call.
+    generic::is_pruned(unsafe { Executor::from_raw(estate) })
+}
+
 /// For the patches: whether pg_amapi_prune_early_holds could say no.
 ///
 /// # Safety

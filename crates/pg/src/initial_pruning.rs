@@ -31,34 +31,55 @@ impl<'q> Executor<'q> {
     /// plan also has a foreign or a custom scan, which may start any scan of its own.
     pub fn for_each_index(self, each: &mut impl FnMut(Oid, LOCKMODE)) -> bool {
         let mut is_whole = true;
+        // SAFETY: Each cast follows the node's tag.
+        self.for_each_node(&|index| self.valid_subplans(index), &mut |plan| unsafe {
+            let index = match tag(plan) {
+                sys::T_IndexScan => (*plan.cast::<sys::IndexScan>()).indexid,
+                sys::T_IndexOnlyScan => (*plan.cast::<sys::IndexOnlyScan>()).indexid,
+                sys::T_BitmapIndexScan => (*plan.cast::<sys::BitmapIndexScan>()).indexid,
+                sys::T_ForeignScan | sys::T_CustomScan => return is_whole = false,
+                _ => return,
+            };
+            let rt_index = (*plan.cast::<sys::Scan>()).scanrelid;
+            each(index, self.range_table().fetch(rt_index).rellockmode);
+        });
+        is_whole
+    }
+
+    /// Calls `each` with every node that would be started, in that order, if `valid_subplans` were the result of initial pruning.
+    pub fn for_each_node(
+        self,
+        valid_subplans: &impl Fn(usize) -> Option<Bitmapset<'q>>,
+        each: &mut impl FnMut(*const Plan),
+    ) {
         // SAFETY: The subplans are nodes of the plan, or null where the planner has dropped one.
         unsafe {
-            for subplan in List::from_raw(self.statement().subplans).items() {
-                is_whole &= self.walk(subplan, each);
+            let subplans = List::from_raw(self.statement().subplans).items();
+            for plan in subplans.chain([self.statement().planTree]) {
+                self.walk(plan, valid_subplans, each);
             }
-            is_whole & self.walk(self.statement().planTree, each)
         }
     }
 
     /// # Safety
     ///
     /// `plan` is null, or a node of this executor's plan.
-    unsafe fn walk(self, plan: *mut Plan, each: &mut impl FnMut(Oid, LOCKMODE)) -> bool {
+    #[inline]
+    unsafe fn walk(
+        self,
+        plan: *mut Plan,
+        valid_subplans: &impl Fn(usize) -> Option<Bitmapset<'q>>,
+        each: &mut impl FnMut(*const Plan),
+    ) {
         if plan.is_null() {
-            return true;
+            return;
         }
-        // SAFETY: Each cast follows the node's tag, and a node's children are nodes of the same plan.
+        each(plan);
+        // SAFETY: It is a node of the plan.
         unsafe {
-            let index = match tag(plan) {
-                sys::T_IndexScan => (*plan.cast::<sys::IndexScan>()).indexid,
-                sys::T_IndexOnlyScan => (*plan.cast::<sys::IndexOnlyScan>()).indexid,
-                sys::T_BitmapIndexScan => (*plan.cast::<sys::BitmapIndexScan>()).indexid,
-                sys::T_ForeignScan | sys::T_CustomScan => return false,
-                _ => return self.walk_children(plan, each),
-            };
-            let rt_index = (*plan.cast::<sys::Scan>()).scanrelid;
-            each(index, self.range_table().fetch(rt_index).rellockmode);
-            true
+            if !matches!(tag(plan), sys::T_SeqScan | sys::T_IndexScan | sys::T_IndexOnlyScan) {
+                self.walk_children(plan, valid_subplans, each);
+            }
         }
     }
 
@@ -66,10 +87,16 @@ impl<'q> Executor<'q> {
     ///
     /// `plan` is a node of this executor's plan.
     #[inline(never)]
-    unsafe fn walk_children(self, plan: *mut Plan, each: &mut impl FnMut(Oid, LOCKMODE)) -> bool {
+    unsafe fn walk_children(
+        self,
+        plan: *mut Plan,
+        valid_subplans: &impl Fn(usize) -> Option<Bitmapset<'q>>,
+        each: &mut impl FnMut(*const Plan),
+    ) {
         // SAFETY: Each cast follows the node's tag, and a node's children are nodes of the same plan.
         unsafe {
             sys::check_stack_depth();
+            let mut walk = |child| self.walk(child, valid_subplans, each);
             let (children, prune_index) = match tag(plan) {
                 sys::T_Append => {
                     let append = &*plan.cast::<sys::Append>();
@@ -81,21 +108,16 @@ impl<'q> Executor<'q> {
                 }
                 sys::T_BitmapAnd => ((*plan.cast::<sys::BitmapAnd>()).bitmapplans, -1),
                 sys::T_BitmapOr => ((*plan.cast::<sys::BitmapOr>()).bitmapplans, -1),
-                sys::T_SubqueryScan => {
-                    return self.walk((*plan.cast::<sys::SubqueryScan>()).subplan, each);
-                }
-                _ => return self.walk((*plan).lefttree, each) & self.walk((*plan).righttree, each),
+                sys::T_SubqueryScan => return walk((*plan.cast::<sys::SubqueryScan>()).subplan),
+                _ => return [(*plan).lefttree, (*plan).righttree].into_iter().for_each(walk),
             };
             let children = List::from_raw(children);
-            let valid =
-                usize::try_from(prune_index).ok().and_then(|index| self.valid_subplans(index));
-            let mut is_whole = true;
+            let valid = usize::try_from(prune_index).ok().and_then(valid_subplans);
             for child in
                 valid.unwrap_or_else(|| Bitmapset::first(self.context(), children.len())).members()
             {
-                is_whole &= self.walk(children.nth(child), each);
+                walk(children.nth(child));
             }
-            is_whole
         }
     }
 }

@@ -153,6 +153,40 @@ impl<'q> GenericRun<'q> {
         unsafe { PartitionedTable::with(entry.relid, Partitions::All, read) };
     }
 
+    /// The cost of the whole plan.
+    pub fn planned_cost(self) -> f64 {
+        // SAFETY: A plan that is run has a top node.
+        unsafe { (*self.executor.statement().planTree).total_cost }
+    }
+
+    /// The cost of the scans that [`prune`](Self::prune) has left.
+    pub fn cost_of_scans(self, all: &[Survivors<'q>]) -> f64 {
+        let valid_subplans = |index: usize| match &all[index] {
+            it if it.pruned_leaves.is_empty() => self.executor.valid_subplans(index),
+            it => Some(it.valid_subplans.copy()),
+        };
+        let mut cost = 0.0;
+        self.executor.for_each_node(&valid_subplans, &mut |plan| {
+            // SAFETY: It is a node of the plan.
+            let sys::Plan { type_, total_cost, .. } = unsafe { *plan };
+            // A subquery's cost is that of the scans below it.
+            if (sys::T_SeqScan..=sys::T_CustomScan).contains(&type_) && type_ != sys::T_SubqueryScan
+            {
+                cost += total_cost;
+            }
+        });
+        cost
+    }
+
+    pub fn drop_jit_unless_it_pays(self, cost: f64) {
+        // SAFETY: Only this thread writes the setting, and no expression of this executor's nodes has been compiled yet.
+        unsafe {
+            if cost <= sys::jit_above_cost {
+                (*self.executor.as_ptr()).es_jit_flags = 0;
+            }
+        }
+    }
+
     /// Makes what [`prune`](Self::prune) has left the result of the executor's initial pruning.
     pub fn apply(self, all: &mut [Survivors<'q>]) {
         for (index, survivors) in
@@ -172,6 +206,14 @@ impl<'q> GenericRun<'q> {
                 estate.es_unpruned_relids = sys::bms_del_members(estate.es_unpruned_relids, pruned);
             }
         }
+    }
+}
+
+/// Whether a run is worth starting workers for, if each of its processes has this cost.
+pub fn do_workers_pay(cost: f64) -> bool {
+    // SAFETY: Only this thread writes the settings.
+    unsafe {
+        cost * f64::from(sys::max_parallel_workers_per_gather + 1) >= sys::parallel_setup_cost
     }
 }
 

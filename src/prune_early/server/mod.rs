@@ -12,7 +12,7 @@ mod unlock;
 mod values;
 
 pub use assumptions::{Condition, PruneAssumptions, RangeAssumption, register_nodes};
-pub use generic::{GenericRun, is_ruled_out};
+pub use generic::{GenericRun, do_workers_pay, is_ruled_out};
 pub use plan_source::PlanSource;
 pub use statement::{Queries, Statement};
 pub use steps::PruneSteps;

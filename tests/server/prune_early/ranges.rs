@@ -316,7 +316,7 @@ fn row_security_allows_only_what_could_be_an_index_condition() {
 }
 
 #[test]
-fn a_parallel_generic_plan_is_left_to_stock() {
+fn a_parallel_plan_does_without_its_workers_only_if_little_is_left() {
     let (_server, mut db) = start_events(&[]);
     db.run(
         "set plan_cache_mode = force_generic_plan; set min_parallel_table_scan_size = 0;
@@ -325,8 +325,10 @@ fn a_parallel_generic_plan_is_left_to_stock() {
          prepare q(int8) as select count(*) from e where id < $1; execute q(0)",
     );
     assert!(db.ask("explain execute q(2)").contains("Gather"));
-    assert_eq!(counted(&mut db, "execute q(2)"), ["1", "stock_parallel=1"]);
+    assert_eq!(counted(&mut db, "execute q(2)"), ["1", "not_started=19 by_key_ranges=19"]);
+    assert!(db.ask("explain analyze execute q(2)").contains("Workers Launched: 0"));
     assert_eq!(counted(&mut db, "execute q(19000)"), ["5700", "stock_parallel=1"]);
+    assert!(db.ask("explain analyze execute q(19000)").contains("Workers Launched: 2"));
 }
 
 #[test]
