@@ -29,7 +29,7 @@ use testbed::series::Selection;
 /// The tests in `tests/server` that every build must pass.
 const CONFORMANCE: &[&str] =
     &["binary::", "catalog::", "conformance::", "extensions::", "module::"];
-/// And those that a build with the whole series must pass too.
+/// And those that an optimizer could break too.
 const FAST_PATHS: &[&str] = &[
     "bulk_locks::",
     "fast_lookups::",
@@ -144,9 +144,9 @@ impl Suite<'_> {
             packages::require(self.cache, &["libipc-run-perl"])?;
             self.builder(System::Make, CHECKED)
         };
-        let conforms = |builder: Builder| {
-            self.server_tests(&builder)?.args(CONFORMANCE).args(FAST_PATHS).run_tests()
-        };
+        // These builds are not optimized, and differ from the others only in how the library is linked.
+        let conforms =
+            |builder: Builder| self.server_tests(&builder)?.args(CONFORMANCE).run_tests();
         match part {
             Part::Quick => {
                 let builder = plain()?;
@@ -227,7 +227,10 @@ impl Suite<'_> {
                 self.server_tests(&builder)?.args(["--ignored", "jit"]).run_tests()?;
                 conforms(builder)
             }
-            Part::Hardened => conforms(self.builder(System::Make, HARDENED)?),
+            Part::Hardened => {
+                let mut tests = self.server_tests(&self.builder(System::Make, HARDENED)?)?;
+                tests.args(CONFORMANCE).args(FAST_PATHS).run_tests()
+            }
             Part::Arm64 => self.arm64(&plain()?),
             Part::Containers => self.containers(plain),
         }

@@ -57,16 +57,8 @@ pub enum Part {
     Containers,
 }
 
-/// These have builds of their own, and so can run beside the parts that share the default one.
-const OWN_BUILD: [Part; 7] = [
-    Part::Checked,
-    Part::Pruned,
-    Part::Meson,
-    Part::Valgrind,
-    Part::World,
-    Part::Llvm,
-    Part::Hardened,
-];
+/// These share the build with assertions, and take about as long as all the others, beside which they run.
+const WITH_ASSERTIONS: [Part; 4] = [Part::Valgrind, Part::Checked, Part::Pruned, Part::World];
 /// `Checked` includes the first, and `Conda` the second. The others are about other platforms, and run only if they are named.
 const NOT_IN_FULL: [Part; 4] = [Part::Scans, Part::Majors, Part::Arm64, Part::Containers];
 
@@ -80,14 +72,12 @@ pub fn full(cache: &Cache, source: Option<&Path>) -> Result<()> {
         Ok(xtask)
     };
     let mut rest = Part::value_variants().to_vec();
-    rest.retain(|part| !OWN_BUILD.contains(part) && !NOT_IN_FULL.contains(part));
-    let (mut first, mut second, log) = (only(&rest)?, only(&OWN_BUILD)?, cache.log("full")?);
+    rest.retain(|part| !WITH_ASSERTIONS.contains(part) && !NOT_IN_FULL.contains(part));
+    let (mut first, mut second, log) = (only(&rest)?, only(&WITH_ASSERTIONS)?, cache.log("full")?);
     second.env("CARGO_TARGET_DIR", testbed::target_dir().join("full"));
     let (mut shown, mut logged) = (Ok(()), Ok(()));
     std::thread::scope(|scope| {
-        scope.spawn(|| {
-            logged = log.step("running the parts that have their own builds", &mut second)
-        });
+        scope.spawn(|| logged = log.step("running the parts that have assertions", &mut second));
         shown = first.show();
     });
     log.text()?
