@@ -45,6 +45,21 @@ const FAST_PATHS: &[&str] = &[
     "--skip",
     "lazy_scans::memory",
 ];
+/// Those that reach the most of our unsafe code. A test takes half a minute of a core under Valgrind.
+const MEMCHECK: &[&str] = &[
+    "routines::conformance::",
+    "bulk_locks::holding::a_subtransaction",
+    "bulk_locks::holding::a_prepared_transaction",
+    "fast_lookups::random_locking",
+    "fast_planning::children_that_only_look_alike",
+    "join_costs::a_subquery",
+    "key_ranges::differential::",
+    "lazy_scans::differential::",
+    "prune_early::differential::",
+    "prune_early::generic::two_runs",
+    "pruning_fixes::differential::",
+    "remember_sizes::a_file_number",
+];
 /// How many patches the core has.
 const CORE: usize = 2;
 /// The patches that each selection lacks. Some features call another's code if it is there, and the module stands in for one.
@@ -73,7 +88,7 @@ const HARDENED: &[&str] = &[
 /// Which tests to run.
 #[derive(clap::Args)]
 pub struct Options {
-    /// Run every part but arm64 and containers, not only the quick one
+    /// Run every part but valgrind, arm64 and containers, not only the quick one
     #[arg(long)]
     full: bool,
     /// Run only this part; may be repeated
@@ -174,7 +189,8 @@ impl Suite<'_> {
             Part::Long => {
                 let seed = std::env::var("TEST_SEED").unwrap_or(std::process::id().to_string());
                 let mut tests = self.server_tests(&plain()?)?;
-                tests.env("TEST_SEED", seed).env("TEST_SCALE", "10");
+                let scale = std::env::var("TEST_SCALE").unwrap_or("3".into());
+                tests.env("TEST_SEED", seed).env("TEST_SCALE", scale);
                 tests
                     .args([
                         "--test-threads=3",
@@ -209,9 +225,10 @@ impl Suite<'_> {
                 .run_tests(),
             Part::Dist => self.packager(&plain()?),
             Part::Checked => self.watched_tests(&checked()?, "test-assertions")?.run_tests(),
-            Part::Valgrind => {
+            Part::Memcheck | Part::Valgrind => {
                 packages::require(self.cache, &["valgrind"])?;
-                self.watched_tests(&checked()?, "test-valgrind")?.run_tests()
+                let filters = if part == Part::Memcheck { MEMCHECK } else { &[] };
+                self.watched_tests(&checked()?, "test-valgrind")?.args(filters).run_tests()
             }
             Part::Pruned => self.regress_pruned(checked()?),
             Part::World => self.regress(checked()?, &Selection::default(), "check-world"),

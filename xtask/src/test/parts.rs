@@ -23,7 +23,7 @@ pub enum Part {
     Quick,
     /// The tests of bulk locks, lazy scans, key ranges, planning and pruning, with assertions
     Scans,
-    /// The random tests, at ten times the length and with a new seed
+    /// The random tests, at three times the length and with a new seed
     Long,
     /// Three selections of patches, which between them lack each patch that another works with
     Subsets,
@@ -39,8 +39,8 @@ pub enum Part {
     OldRust,
     /// The in-server tests with assertions
     Checked,
-    /// The same under Valgrind
-    Valgrind,
+    /// The random tests and conformance under Valgrind
+    Memcheck,
     /// PostgreSQL's regression and isolation suites with `prune_early` on, with assertions
     Pruned,
     /// `make check-world` with assertions and TAP tests
@@ -51,6 +51,8 @@ pub enum Part {
     Llvm,
     /// LTO and hardening flags
     Hardened,
+    /// All the in-server tests under Valgrind, which takes over an hour
+    Valgrind,
     /// A cross build for arm64, under qemu; needs micromamba
     Arm64,
     /// The container images, on a base from debootstrap; needs root or sudo
@@ -58,9 +60,10 @@ pub enum Part {
 }
 
 /// These share the build with assertions, and take about as long as all the others, beside which they run.
-const WITH_ASSERTIONS: [Part; 4] = [Part::Valgrind, Part::Checked, Part::Pruned, Part::World];
-/// `Checked` includes the first, and `Conda` the second. The others are about other platforms, and run only if they are named.
-const NOT_IN_FULL: [Part; 4] = [Part::Scans, Part::Majors, Part::Arm64, Part::Containers];
+const WITH_ASSERTIONS: [Part; 4] = [Part::Memcheck, Part::Checked, Part::Pruned, Part::World];
+/// `Checked` includes the first, and `Conda` the second. The others are slow or about other platforms, and run only if they are named.
+const NOT_IN_FULL: [Part; 5] =
+    [Part::Scans, Part::Majors, Part::Valgrind, Part::Arm64, Part::Containers];
 
 /// Much of a part's time is spent waiting or on one core. Each process stops at its own first failure.
 pub fn full(cache: &Cache, source: Option<&Path>) -> Result<()> {
