@@ -37,7 +37,10 @@ fn schema(random: &mut Rng) -> String {
              case when i % 999 = 0 then 'rare' else 'common' end || i from generate_series(0, 23999) i;
          create index on t (id);
          create function newest(int, int) returns setof t stable language sql
-             as 'select * from t where status = $1 order by id desc limit $2';"
+             as 'select * from t where status = $1 order by id desc limit $2';
+         create view oldest as select * from t where k <= 899 * {partitions} / 24000;
+         create function newest_of_oldest(int, int) returns setof t stable language sql
+             as 'select * from oldest where status = $1 order by id desc limit $2';"
     );
     for index in INDEXES.iter().filter(|_| random.u8(..4) > 0) {
         sql += &format!("create index on t {index};");
@@ -80,7 +83,11 @@ fn random_statements_on_skewed_values_do_no_more_work_than_stocks() {
     });
     // Stock's custom plans give the rows, and its own choice of plans the bound on work.
     let mut sessions = [0, 0, 1].map(|server| servers[server].session());
-    sessions[0].run("set plan_cache_mode = force_custom_plan");
+    // A query that key ranges prune is planned as if it had named those partitions, which can be worse on stock too.
+    let named = &mut servers[0].session();
+    for db in [&mut sessions[0], named] {
+        db.run("set plan_cache_mode = force_custom_plan");
+    }
     for db in &mut sessions[1..] {
         db.run("create table d as select generate_series(0, 99) v; create unique index on d (v); analyze d");
     }
@@ -93,6 +100,9 @@ fn random_statements_on_skewed_values_do_no_more_work_than_stocks() {
             while sql.contains('#') {
                 sql = sql.replacen('#', random.choice(CONDITIONS).unwrap(), 1);
             }
+            let of_oldest =
+                sql.replace("from t ", "from oldest t ").replace("newest(", "newest_of_oldest(");
+            named.run(&format!("deallocate all; prepare q(int, text, int, int) as {of_oldest}"));
             let is_common = random.u8(..4) > 0;
             let first = arguments(random, is_common);
             let generic = sessions.each_mut().map(|db| {
@@ -105,8 +115,10 @@ fn random_statements_on_skewed_values_do_no_more_work_than_stocks() {
             for is_common in [!is_common, is_common, !is_common] {
                 let arguments = arguments(random, is_common);
                 let [custom, stock, ours] = sessions.each_mut().map(|db| run(db, &arguments));
+                let is_pruned = !is_common && (sql.contains("status") || sql.contains("newest"));
+                let if_named = if is_pruned { run(named, &arguments).1 } else { 0 };
                 assert!(
-                    ours.0 == custom.0 && ours.1 <= stock.1.max(custom.1) * 2 + 100,
+                    ours.0 == custom.0 && ours.1 <= (stock.1.max(custom.1) * 2).max(if_named) + 100,
                     "{sql} with {first}, then {arguments}: {ours:?} against {stock:?}\n{schema}"
                 );
             }
