@@ -59,4 +59,6 @@ static FEATURES: &[&registry::Feature] = &[
     &join_costs::FEATURE,
     #[cfg(feature = "bulk_locks")]
     &bulk_locks::FEATURE,
+    #[cfg(feature = "partition_scan")]
+    &partition_scan::FEATURE,
 ];

@@ -8,7 +8,10 @@ fn main() {
             headers.patch()?;
         }
         println!("cargo::rustc-check-cfg=cfg(postgres_18)");
-        if headers.major()? == 18 {
+        let major = headers.major()?;
+        // For the build scripts of the crates that depend on this one.
+        println!("cargo::metadata=major={major}");
+        if major == 18 {
             println!("cargo::rustc-cfg=postgres_18");
         }
         write_bindings(headers)?;
@@ -29,7 +32,7 @@ fn write_bindings(headers: &Headers) -> Result {
         // One pattern, since many that each begin with `.*` take a minute to match.
         .allowlist_file(format!(".*/(shim.h|pg_amapi_[a-z_]*.h|{})", files.join("|")))
         .allowlist_type("SysCacheIdentifier")
-        .allowlist_var("PG_VERSION_NUM")
+        .allowlist_var("PG_VERSION_NUM|INDEX_MAX_KEYS")
         .opaque_type("Port")
         .clang_arg("-Wno-ignored-attributes")
         .clang_args(headers.args())

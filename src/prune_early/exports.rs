@@ -144,7 +144,8 @@ pub unsafe extern "C" fn pg_amapi_prune_early_has_conditions(
     rel: *mut RelOptInfo,
 ) -> bool {
     let mut has_any = false;
-    if PRUNE_EARLY.is_on() {
+    // SAFETY: The planner keeps `root`. The one by which `partition_scan` asks for the steps alone has no query.
+    if PRUNE_EARLY.is_on() && !unsafe { (*root).parse }.is_null() {
         // SAFETY: The planner has locked the partitioned table, and has pruned it by constants.
         planning::conditions(unsafe { PlannerTable::new(root, rel) }, |_| has_any = true);
     }

@@ -18,6 +18,7 @@ mod lazy_scans;
 mod module;
 mod packaged;
 mod packages;
+mod partition_scan;
 mod prune_early;
 mod pruning_fixes;
 mod remember_sizes;

@@ -11,7 +11,7 @@ use pg::sys;
 use registry::{Feature, Host};
 
 /// The features that work through an unpatched server's hooks.
-static FEATURES: &[&Feature] = &[&keep_memory::unpatched::FEATURE];
+static FEATURES: &[&Feature] = &[&keep_memory::unpatched::FEATURE, &partition_scan::FEATURE];
 
 /// Tells the server what this module was compiled for.
 #[unsafe(no_mangle)]
@@ -20,7 +20,7 @@ pub extern "C" fn Pg_magic_func() -> *const sys::Pg_magic_struct {
     unsafe { sys::amapi_shim_magic() }
 }
 
-/// When preloaded, loads those of its features that the server's library lacks.
+/// Loads those of its features that the server's library lacks. A session can load only `partition_scan`.
 ///
 /// # Safety
 ///
@@ -31,13 +31,23 @@ pub unsafe extern "C" fn _PG_init() {
     let is_preloading = unsafe { sys::process_shared_preload_libraries_in_progress };
     let library = providers::library();
     let lacking = FEATURES.iter().copied().filter(|it| providers::of(it.name).is_none());
+    let is_stock = matches!(library, Ok(None));
+    if is_stock {
+        registry::add_explain_option();
+    }
     match library {
-        _ if !is_preloading => providers::note_late_preloading(lacking),
+        _ if !is_preloading => {
+            // A library has defined every setting by now, so that ours would never change.
+            if is_stock {
+                registry::load_in_session([&partition_scan::FEATURE].into_iter());
+            }
+            providers::note_late_preloading(lacking);
+        }
         // We cannot ask which features that has.
         Err(other) => other.log(),
-        Ok(library) => {
+        Ok(_) => {
             registry::load(Host::Module, lacking);
-            if library.is_none() {
+            if is_stock {
                 registry::define_other_settings();
             }
         }

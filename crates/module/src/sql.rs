@@ -51,15 +51,15 @@ fn features(call: Call) -> Datum {
 
 fn status(call: Call) -> Datum {
     let library = providers::library();
-    let loaded = || crate::FEATURES.iter().filter(|it| providers::of(it.name).is_some());
+    let keeping = &declared::KEEP_MEMORY;
     let (version, detail) = match library {
         Err(OtherRelease(release)) => (Some(release), OtherRelease::REASON),
         Ok(Some(_)) => (Some(pg::VERSION), c"the table is linked into this server"),
-        Ok(None) if loaded().any(|it| providers::obstacle(it).is_none()) => (
+        Ok(None) if providers::obstacle(keeping).is_none() => (
             None,
             c"all is well: this server is not patched, but the module provides pg_amapi.keep_memory",
         ),
-        Ok(None) if loaded().next().is_some() => (
+        Ok(None) if providers::of(keeping.name).is_some() => (
             None,
             c"this server is not patched, and the module keeps no memory; pg_amapi_features says why",
         ),

@@ -25,9 +25,9 @@ impl<'m> Bitmapset<'m> {
 
     /// The numbers below `count`.
     pub fn first(context: Context<'m>, count: usize) -> Self {
-        // SAFETY: It takes any range, and an empty one too.
-        let add = || unsafe { sys::bms_add_range(null_mut(), 0, count as i32 - 1) };
-        Self { set: context.make_current(add), context }
+        let mut set = Self::new(context);
+        set.add_range(0..count);
+        set
     }
 
     /// A copy of a set from C.
@@ -56,6 +56,11 @@ impl<'m> Bitmapset<'m> {
         self.set
     }
 
+    /// For C, which must not change it.
+    pub fn as_ptr(&self) -> *mut sys::Bitmapset {
+        self.set
+    }
+
     fn words(&self) -> &[u64] {
         if self.set.is_null() {
             return &[];
@@ -78,6 +83,11 @@ impl<'m> Bitmapset<'m> {
     /// `bms_is_member`.
     pub fn is_member(&self, member: usize) -> bool {
         self.words().get(member / BITS).is_some_and(|word| word >> (member % BITS) & 1 == 1)
+    }
+
+    /// `bms_overlap`.
+    pub fn overlaps(&self, other: &Bitmapset) -> bool {
+        self.words().iter().zip(other.words()).any(|(ours, theirs)| ours & theirs != 0)
     }
 
     /// In ascending order.
@@ -108,6 +118,15 @@ impl<'m> Bitmapset<'m> {
                 .context
                 .make_current(|| unsafe { sys::bms_add_member(self.set, member as i32) });
         }
+    }
+
+    /// `bms_add_range`.
+    pub fn add_range(&mut self, members: core::ops::Range<usize>) {
+        // SAFETY: Nobody else points to the set, so it may move. The range may be empty.
+        let add = || unsafe {
+            sys::bms_add_range(self.set, members.start as i32, members.end as i32 - 1)
+        };
+        self.set = self.context.make_current(add);
     }
 
     /// `bms_add_members`.

@@ -1,7 +1,6 @@
 //! The bindings to PostgreSQL 15 to 18, and the safe wrappers that more than one feature uses.
 //!
-//! What differs between those versions is in `shim.c`. What only 18 has is behind `cfg(postgres_18)`, which no
-//! other crate sees.
+//! What differs between those versions is in `shim.c`. What only 18 has is behind `cfg(postgres_18)`.
 //!
 //! # Rules
 //!

@@ -2,6 +2,7 @@
 
 use core::ffi::CStr;
 use core::marker::PhantomData;
+use core::ops::{Deref, DerefMut};
 use core::slice;
 
 use crate::sys::{self, MemoryContext};
@@ -146,6 +147,86 @@ impl<'m> Context<'m> {
         }
         // SAFETY: So many items have been written, and the chunk lasts for `'m`.
         unsafe { slice::from_raw_parts_mut(start, len) }
+    }
+}
+
+/// An array that grows in a context.
+///
+/// # Invariants
+///
+/// `start` has room for `capacity` items, of which the first `len` are written. Nobody else points to them.
+pub struct Growing<'m, T> {
+    context: PhantomData<Context<'m>>,
+    start: *mut T,
+    len: usize,
+    capacity: usize,
+}
+
+impl<'m, T: 'm> Growing<'m, T> {
+    /// An empty one, with room for so many items.
+    pub fn new(context: Context<'m>, capacity: usize) -> Self {
+        Self { context: PhantomData, start: context.room(capacity), len: 0, capacity }
+    }
+
+    /// Adds an item at the end.
+    pub fn push(&mut self, item: T) {
+        if self.len == self.capacity {
+            self.grow(1);
+        }
+        // SAFETY: `len` is less than `capacity`.
+        unsafe { self.start.add(self.len).write(item) };
+        self.len += 1;
+    }
+
+    /// Adds these items at the end.
+    pub fn extend(&mut self, items: impl ExactSizeIterator<Item = T>) {
+        let count = items.len();
+        if count > self.capacity - self.len {
+            self.grow(count);
+        }
+        let (start, mut len) = (self.start, self.len);
+        items.take(count).for_each(|item| {
+            // SAFETY: There is room for `count` more.
+            unsafe { start.add(len).write(item) };
+            len += 1;
+        });
+        self.len = len;
+    }
+
+    #[cold]
+    fn grow(&mut self, count: usize) {
+        let capacity = (2 * self.capacity + 4).max(self.len.saturating_add(count));
+        // SAFETY: `start` is a chunk, and a size that is too large raises an error.
+        self.start = unsafe {
+            sys::repalloc(self.start.cast(), capacity.saturating_mul(size_of::<T>())).cast()
+        };
+        self.capacity = capacity;
+    }
+
+    /// Forgets the items, and keeps the room.
+    pub fn clear(&mut self) {
+        self.len = 0;
+    }
+
+    /// The items, for as long as the context lasts.
+    pub fn into_slice(self) -> &'m mut [T] {
+        // SAFETY: So many items are written, and nobody else points to them.
+        unsafe { slice::from_raw_parts_mut(self.start, self.len) }
+    }
+}
+
+impl<T> Deref for Growing<'_, T> {
+    type Target = [T];
+    fn deref(&self) -> &[T] {
+        // SAFETY: So many items are written.
+        unsafe { slice::from_raw_parts(self.start, self.len) }
+    }
+}
+
+impl<T> DerefMut for Growing<'_, T> {
+    fn deref_mut(&mut self) -> &mut [T] {
+        // SAFETY: So many items are written, and nobody else points to them.
+        unsafe { slice::from_raw_parts_mut(self.start, self.len) }
     }
 }
 

@@ -19,7 +19,7 @@ pub unsafe fn tag<T>(node: *const T) -> NodeTag {
 ///
 /// # Safety
 ///
-/// Every node that has the tag `TAG` is such a struct.
+/// Every node that has the tag `TAG` is such a struct, and zero is a value of each of its fields.
 pub unsafe trait Tagged {
     /// Its `T_*`.
     const TAG: NodeTag;
@@ -34,10 +34,24 @@ macro_rules! tagged {
     };
 }
 tagged! {
-    CoerceToDomain T_CoerceToDomain, Const T_Const, ExtensibleNode T_ExtensibleNode, FuncExpr T_FuncExpr,
-    IndexPath T_IndexPath, OpExpr T_OpExpr, Param T_Param, PartitionPruneStepOp T_PartitionPruneStepOp,
-    PlaceHolderVar T_PlaceHolderVar, Query T_Query, RelabelType T_RelabelType,
-    ScalarArrayOpExpr T_ScalarArrayOpExpr, SQLValueFunction T_SQLValueFunction, Var T_Var
+    AppendRelInfo T_AppendRelInfo, CoerceToDomain T_CoerceToDomain, Const T_Const, CustomPath T_CustomPath,
+    CustomScan T_CustomScan, CustomScanState T_CustomScanState, ExtensibleNode T_ExtensibleNode,
+    FuncExpr T_FuncExpr, IndexPath T_IndexPath, OpExpr T_OpExpr, Param T_Param,
+    PartitionPruneStepOp T_PartitionPruneStepOp, Path T_Path, PlaceHolderVar T_PlaceHolderVar,
+    PlanInvalItem T_PlanInvalItem, PlannerGlobal T_PlannerGlobal, PlannerInfo T_PlannerInfo,
+    Query T_Query, RangeTblEntry T_RangeTblEntry,
+    RelabelType T_RelabelType, RelOptInfo T_RelOptInfo, Result T_Result, ScalarArrayOpExpr T_ScalarArrayOpExpr,
+    SQLValueFunction T_SQLValueFunction, TidScanState T_TidScanState, Var T_Var
+}
+
+/// What `makeNode` would allocate: a node that has its tag, and is otherwise zero.
+pub fn blank<T: Tagged>() -> T {
+    let mut node = core::mem::MaybeUninit::<T>::zeroed();
+    // SAFETY: A node begins with its tag, and zero is a value of each of its other fields.
+    unsafe {
+        node.as_mut_ptr().cast::<NodeTag>().write(T::TAG);
+        node.assume_init()
+    }
 }
 
 /// `IsA` and `castNode` in one.

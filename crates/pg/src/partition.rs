@@ -1,10 +1,12 @@
 //! Partitioned tables. A partition goes by its index in its table's `PartitionDesc`.
 
+use core::ffi::c_void;
 use core::ptr::null_mut;
 
 use crate::bitmapset::Bitmapset;
+use crate::expression;
 use crate::memory::{Context, array};
-use crate::node::List;
+use crate::node::{self, List, RangeTable};
 use crate::sys::{self, Oid};
 
 /// A partitioned table that is open and locked during `'t`, with one version of its partitions.
@@ -52,6 +54,16 @@ impl<'t> PartitionedTable<'t> {
             sys::RelationClose(relation);
             Some(result)
         }
+    }
+
+    /// For C.
+    pub fn as_ptr(self) -> sys::Relation {
+        self.relation
+    }
+
+    /// Its partitions' bounds, which are null if it has none.
+    pub fn bounds(self) -> sys::PartitionBoundInfo {
+        self.desc.boundinfo
     }
 
     /// `RelationGetRelid`.
@@ -103,25 +115,31 @@ impl<'t> PartitionedTable<'t> {
         steps: List,
         context: Context<'m>,
     ) -> Bitmapset<'m> {
-        let key = self.key();
-        let functions = steps.len() * key.partnatts as usize;
-        // SAFETY: This is the context that `prune_append_rel_partitions` fills in for such steps.
+        // SAFETY: Steps that have only constants need no executor.
         context.make_current(|| unsafe {
-            let mut pruning = sys::PartitionPruneContext {
-                strategy: key.strategy as _,
-                partnatts: key.partnatts.into(),
-                nparts: self.desc.nparts,
-                boundinfo: self.desc.boundinfo,
-                partcollation: key.partcollation,
-                partsupfunc: key.partsupfunc,
-                stepcmpfuncs: sys::palloc0(functions * size_of::<sys::FmgrInfo>()).cast(),
-                ppccontext: context.as_ptr(),
-                planstate: null_mut(),
-                exprcontext: null_mut(),
-                exprstates: null_mut(),
-            };
+            let mut pruning = self.prune_context(steps, context);
             Bitmapset::copy_of(context, sys::get_matching_partitions(&mut pruning, steps.as_ptr()))
         })
+    }
+
+    /// The context that `prune_append_rel_partitions` fills in for these steps. It points into the table's key and bounds.
+    pub fn prune_context(self, steps: List, context: Context) -> sys::PartitionPruneContext {
+        let key = self.key();
+        let size = steps.len() * key.partnatts as usize * size_of::<sys::FmgrInfo>();
+        sys::PartitionPruneContext {
+            strategy: key.strategy as _,
+            partnatts: key.partnatts.into(),
+            nparts: self.desc.nparts,
+            boundinfo: self.desc.boundinfo,
+            partcollation: key.partcollation,
+            partsupfunc: key.partsupfunc,
+            // SAFETY: The context exists.
+            stepcmpfuncs: unsafe { sys::MemoryContextAllocZero(context.as_ptr(), size) }.cast(),
+            ppccontext: context.as_ptr(),
+            planstate: null_mut(),
+            exprcontext: null_mut(),
+            exprstates: null_mut(),
+        }
     }
 }
 
@@ -135,4 +153,39 @@ pub fn is_partitioned(entry: &sys::RangeTblEntry) -> bool {
 #[cfg(postgres_18)]
 pub fn is_child(entry: &sys::RangeTblEntry) -> bool {
     entry.perminfoindex == 0
+}
+
+/// Whether a query may read a partitioned table: it names one, or it has a function in `FROM` that might be inlined.
+///
+/// # Safety
+///
+/// `node` is null, or part of a query that has been rewritten.
+pub unsafe fn may_be_in(node: *mut sys::Node) -> bool {
+    /// # Safety
+    ///
+    /// As for `may_be_in`.
+    unsafe extern "C" fn walker(node: *mut sys::Node, _: *mut c_void) -> bool {
+        // SAFETY: The server passes each part of the query.
+        unsafe { may_be_in(node) }
+    }
+    // SAFETY: The walkers take any part of a query, and each list has what its field's name says.
+    unsafe {
+        let Some(query) = node::cast::<sys::Query>(node) else {
+            return node::walk(node, |child| may_be_in(child));
+        };
+        sys::check_stack_depth();
+        let is_users = |it: &sys::RangeTblFunction| {
+            node::cast::<sys::FuncExpr>(it.funcexpr)
+                .is_some_and(|call| !expression::is_built_in(call.funcid))
+        };
+        let is_in_from =
+            RangeTable::from_raw(query.rtable).entries().any(|entry| match entry.rtekind {
+                sys::RTE_SUBQUERY => may_be_in(entry.subquery.cast()),
+                sys::RTE_FUNCTION => List::from_raw(entry.functions).structs().any(is_users),
+                _ => entry.inh && is_partitioned(entry),
+            });
+        let flags = sys::QTW_IGNORE_RT_SUBQUERIES as i32;
+        let is_elsewhere = || sys::amapi_shim_walk_query(node.cast(), Some(walker), flags);
+        is_in_from || ((query.hasSubLinks || !query.cteList.is_null()) && is_elsewhere())
+    }
 }

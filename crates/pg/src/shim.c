@@ -7,7 +7,6 @@
 
 #include "utils/fmgrtab.h"
 #if PG_VERSION_NUM >= 180000
-#include "pgstat.h"
 #include "storage/aio_subsys.h"
 #include "storage/condition_variable.h"
 #endif
@@ -55,6 +54,30 @@ amapi_shim_walk(Node *node, bool (*walker) (Node *, void *), void *context)
 	return expression_tree_walker(node, walker, context);
 }
 
+bool
+amapi_shim_walk_query(Query *query, bool (*walker) (Node *, void *), int flags)
+{
+	return query_tree_walker(query, walker, NULL, flags);
+}
+
+/* Calls a function with *variable set to value, and restores that however it ends */
+void
+amapi_shim_call_with(void **variable, void *value, void (*function) (void *), void *argument)
+{
+	void	   *saved = *variable;
+
+	*variable = value;
+	PG_TRY();
+	{
+		function(argument);
+	}
+	PG_FINALLY();
+	{
+		*variable = saved;
+	}
+	PG_END_TRY();
+}
+
 /* Calls a function with *running set, and clears that however it ends */
 Datum
 amapi_shim_call_flagged(FmgrInfo *function, bool *running)
@@ -92,6 +115,40 @@ TableScanDesc
 amapi_shim_begin_bitmap_scan(Relation table, Snapshot snapshot)
 {
 	return table_beginscan_bm(table, snapshot, 0, NULL);
+}
+
+bool
+amapi_shim_next_in_bitmap(TableScanDesc scan, TupleTableSlot *slot, bool *recheck)
+{
+	uint64		lossy_pages = 0;
+	uint64		exact_pages = 0;
+
+	return table_scan_bitmap_next_tuple(scan, slot, recheck, &lossy_pages, &exact_pages);
+}
+
+void
+amapi_shim_end_bitmap(TableScanDesc scan)
+{
+	if (!tbm_exhausted(&scan->st.rs_tbmiterator))
+		tbm_end_iterate(&scan->st.rs_tbmiterator);
+}
+
+TableScanDesc
+amapi_shim_begin_scan(Relation table, Snapshot snapshot)
+{
+	return table_beginscan(table, snapshot, 0, NULL);
+}
+
+TupleTableSlot *
+amapi_shim_project(ProjectionInfo *projection)
+{
+	return ExecProject(projection);
+}
+
+int
+amapi_shim_compare(Datum a, bool a_is_null, Datum b, bool b_is_null, SortSupport order)
+{
+	return ApplySortComparator(a, a_is_null, b, b_is_null, order);
 }
 
 Size

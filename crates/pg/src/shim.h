@@ -78,11 +78,18 @@
 #include "utils/tuplestore.h"
 #include "utils/wait_event.h"
 
-/* For the library, which is PostgreSQL 18's alone */
+/* For the features that are PostgreSQL 18's alone */
 #if PG_VERSION_NUM >= 180000
+#include "access/attmap.h"
+#include "access/itup.h"
+#include "access/parallel.h"
+#include "access/relation.h"
 #include "access/relscan.h"
 #include "access/skey.h"
+#include "access/sysattr.h"
 #include "access/transam.h"
+#include "access/visibilitymap.h"
+#include "access/visibilitymapdefs.h"
 #include "access/xlog.h"
 #include "catalog/index.h"
 #include "catalog/partition.h"
@@ -100,13 +107,21 @@
 #include "executor/nodeIndexscan.h"
 #include "executor/tuptable.h"
 #include "jit/jit.h"
+#include "lib/binaryheap.h"
 #include "nodes/tidbitmap.h"
 #include "optimizer/appendinfo.h"
 #include "optimizer/cost.h"
+#include "optimizer/pathnode.h"
+#include "optimizer/paths.h"
+#include "optimizer/plancat.h"
 #include "optimizer/restrictinfo.h"
+#include "pgstat.h"
 #include "pgtime.h"
+#include "port.h"
+#include "rewrite/rewriteManip.h"
 #include "storage/bufmgr.h"
 #include "storage/lwlock.h"
+#include "storage/predicate.h"
 #include "storage/procnumber.h"
 #include "storage/smgr.h"
 #include "utils/array.h"
@@ -118,7 +133,10 @@
 #include "utils/portal.h"
 #include "utils/resowner.h"
 #include "utils/rls.h"
+#include "utils/selfuncs.h"
 #include "utils/snapmgr.h"
+#include "utils/sortsupport.h"
+#include "utils/tuplesort.h"
 #include "utils/typcache.h"
 
 #ifdef USE_INJECTION_POINTS
@@ -139,6 +157,11 @@ extern void amapi_shim_try_reading(Relation index, void (*function) (void *), vo
 extern void amapi_shim_count_search(Relation index);
 extern TransactionId amapi_shim_xmin(HeapTuple tuple);
 extern void amapi_shim_attempt(void (*function) (void *), void *argument);
+extern TupleTableSlot *amapi_shim_project(ProjectionInfo *projection);
+extern int	amapi_shim_compare(Datum a, bool a_is_null, Datum b, bool b_is_null, SortSupport order);
+extern TableScanDesc amapi_shim_begin_scan(Relation table, Snapshot snapshot);
+extern bool amapi_shim_next_in_bitmap(TableScanDesc scan, TupleTableSlot *slot, bool *recheck);
+extern void amapi_shim_end_bitmap(TableScanDesc scan);
 #endif
 
 /*
@@ -160,6 +183,8 @@ extern Form_pg_attribute amapi_shim_column(TupleDesc descriptor, int column);
 extern MemoryContext amapi_shim_chunk_context(void *chunk);
 extern bool amapi_shim_is_built_in(Oid function);
 extern bool amapi_shim_walk(Node *node, bool (*walker) (Node *, void *), void *context);
+extern bool amapi_shim_walk_query(Query *query, bool (*walker) (Node *, void *), int flags);
+extern void amapi_shim_call_with(void **variable, void *value, void (*function) (void *), void *argument);
 extern Datum amapi_shim_call_flagged(FmgrInfo *function, bool *running);
 
 #endif							/* PG_AMAPI_SHIM_H */

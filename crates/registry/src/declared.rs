@@ -43,6 +43,7 @@ declare! {
     c"key_ranges": [KEY_RANGES], NO_PATCH, Lines::NONE;
     c"join_costs": [JOIN_COSTS], NO_PATCH, Lines::NONE;
     c"bulk_locks": [BULK_LOCKS, DEBUG_MIN_BULK_LOCKS], NO_PATCH, Lines::NONE;
+    c"partition_scan": [PARTITION_SCAN, DEBUG_FORCE_PARTITION_SCAN], NOT_PRELOADED, Lines::NONE;
 }
 
 fn no_lazy_scans(node: PlanState, _: bool, output: Explain) {

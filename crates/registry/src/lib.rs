@@ -31,7 +31,7 @@ pub struct Feature {
     pub lines: Lines,
     /// The body of the SQL function behind its own view, if it has one.
     pub view: Option<fn(Call) -> Datum>,
-    /// Called once while libraries are preloaded, when its settings have their values.
+    /// Called once as it is loaded, when its settings have their values.
     pub start: fn(),
     /// Why it is not active in this process.
     pub obstacle: fn() -> Option<&'static CStr>,
@@ -59,12 +59,7 @@ static LOADED: [Local<Option<&Feature>>; declared::COUNT] =
 
 /// Defines the features' settings, and starts them. Call it once, while libraries are preloaded.
 pub fn load(host: Host, features: impl Iterator<Item = &'static Feature>) {
-    for feature in features {
-        let index = declared::ALL.iter().position(|it| it.name == feature.name);
-        LOADED[index.expect("every feature is declared")].set(Some(feature));
-        define_settings(feature);
-        (feature.start)();
-    }
+    load_in_session(features);
     if loaded().next().is_some() {
         let name = match host {
             Host::Library => c"pg_amapi counters",
@@ -73,9 +68,24 @@ pub fn load(host: Host, features: impl Iterator<Item = &'static Feature>) {
         monitor::start(name, counter);
     }
     if host == Host::Library {
-        explain::add_option(&ALL_LINES);
+        add_explain_option();
         provider::publish();
     }
+}
+
+/// The same at any time, for features that need no shared memory. No other process sees their counters.
+pub fn load_in_session(features: impl Iterator<Item = &'static Feature>) {
+    for feature in features {
+        let index = declared::ALL.iter().position(|it| it.name == feature.name);
+        LOADED[index.expect("every feature is declared")].set(Some(feature));
+        define_settings(feature);
+        (feature.start)();
+    }
+}
+
+/// Has `EXPLAIN` accept the option `PG_AMAPI`. Only one host may do so.
+pub fn add_explain_option() {
+    explain::add_option(&ALL_LINES);
 }
 
 /// Defines the settings of the features that nobody has loaded, and has the server refuse any other `pg_amapi.*`.

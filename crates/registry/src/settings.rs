@@ -115,3 +115,19 @@ pub static DEBUG_MIN_BULK_LOCKS: Integer = Integer::new(
     1..=c_int::MAX,
     8,
 );
+
+pub static PARTITION_SCAN: Switch = Switch::off(About {
+    name: c"pg_amapi.partition_scan",
+    short: c"Plans a partitioned table once, and scans its partitions with one node.",
+    long: c"The table is planned as a plain one would be, with the same risk from a bad estimate.",
+    context: sys::PGC_USERSET,
+    flags: sys::GUC_EXPLAIN,
+});
+
+pub static DEBUG_FORCE_PARTITION_SCAN: Switch = Switch::off(About {
+    name: c"pg_amapi.debug_force_partition_scan",
+    short: c"Has pg_amapi.partition_scan use its node wherever that can run.",
+    long: c"This is for tests. It makes many queries much slower.",
+    context: sys::PGC_USERSET,
+    flags: sys::GUC_NOT_IN_SAMPLE,
+});

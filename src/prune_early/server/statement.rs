@@ -1,11 +1,8 @@
 //! A statement before and after planning.
 
-use core::ffi::c_void;
-use core::ptr::{self, null_mut};
-
 use pg::executor::Executor;
 use pg::expression::{self, Expr};
-use pg::node::{self, List, RangeTable};
+use pg::node::{List, RangeTable};
 use pg::partition::{self, PartitionedTable, Partitions};
 use pg::sys::{self, Node, PlannedStmt};
 
@@ -61,7 +58,7 @@ impl<'a> Queries<'a> {
     /// Whether it scans a partitioned table, or calls a function that the planner may replace by such a scan.
     pub fn may_have_partitions(self) -> bool {
         // SAFETY: Each element is a `Query`.
-        self.0.items().any(|query| unsafe { may_have_partitions(query, null_mut()) })
+        self.0.items().any(|query| unsafe { partition::may_be_in(query) })
     }
 }
 
@@ -80,39 +77,6 @@ fn gives_key(key: &sys::PartitionKeyData, qual: Expr) -> bool {
     let is_immutable =
         type_ == value.type_() || ![type_, value.type_()].contains(&sys::TIMESTAMPTZOID);
     column.varattno == number && is_immutable && expression::strategy(operator, family) == equality
-}
-
-/// # Safety
-///
-/// `node` is null, or part of a query.
-unsafe extern "C" fn may_have_partitions(node: *mut Node, nothing: *mut c_void) -> bool {
-    // SAFETY: The walkers take any part of a query, and each list has what its field's name says.
-    unsafe {
-        let Some(query) = node::cast::<sys::Query>(node) else {
-            return node::walk(node, |child| may_have_partitions(child, nothing));
-        };
-        sys::check_stack_depth();
-        let is_users = |it: &sys::RangeTblFunction| {
-            node::cast::<sys::FuncExpr>(it.funcexpr)
-                .is_some_and(|call| !expression::is_built_in(call.funcid))
-        };
-        let is_in_from =
-            RangeTable::from_raw(query.rtable).entries().any(|entry| match entry.rtekind {
-                sys::RTE_SUBQUERY => may_have_partitions(entry.subquery.cast(), nothing),
-                sys::RTE_FUNCTION => List::from_raw(entry.functions).structs().any(is_users),
-                _ => entry.inh && partition::is_partitioned(entry),
-            });
-        let flags = sys::QTW_IGNORE_RT_SUBQUERIES as i32;
-        let is_elsewhere = || {
-            sys::query_tree_walker_impl(
-                ptr::from_ref(query).cast_mut(),
-                Some(may_have_partitions),
-                nothing,
-                flags,
-            )
-        };
-        is_in_from || ((query.hasSubLinks || !query.cteList.is_null()) && is_elsewhere())
-    }
 }
 
 /// A `PlannedStmt` of the planner's.

@@ -5,9 +5,9 @@ mod conda;
 mod debian;
 mod filters;
 mod images;
+mod other_plans;
 mod packager;
 mod parts;
-mod pruned;
 mod regress;
 
 use std::fs;
@@ -37,6 +37,7 @@ const FAST_PATHS: &[&str] = &[
     "join_costs::",
     "key_ranges::",
     "lazy_scans::",
+    "partition_scan::",
     "prune_early::",
     "pruning_fixes::",
     "remember_sizes::",
@@ -55,6 +56,7 @@ const MEMCHECK: &[&str] = &[
     "join_costs::a_subquery",
     "key_ranges::differential::",
     "lazy_scans::differential::",
+    "partition_scan::differential::random_queries_give_stocks_rows_with",
     "prune_early::differential::",
     "prune_early::generic::two_runs",
     "pruning_fixes::differential::",
@@ -66,7 +68,7 @@ const CORE: usize = 2;
 const SUBSETS: [&[&str]; 3] = [
     &["relcache", "lazy_scans", "remember_sizes", "prune_early", "pruning_fixes", "join_costs"],
     &["keep_memory", "fast_lookups", "key_ranges"],
-    &["fast_planning", "bulk_locks"],
+    &["fast_planning", "bulk_locks", "partition_scan"],
 ];
 /// The minutes that one step may take, such as a build or a run of all the tests.
 const STEP_DEADLINE: u64 = 100;
@@ -182,6 +184,7 @@ impl Suite<'_> {
                         "prune_early::",
                         "pruning_fixes::",
                         "join_costs::",
+                        "partition_scan::",
                         "second_thread",
                     ])
                     .run_tests()
@@ -230,7 +233,8 @@ impl Suite<'_> {
                 let filters = if part == Part::Memcheck { MEMCHECK } else { &[] };
                 self.watched_tests(&checked()?, "test-valgrind")?.args(filters).run_tests()
             }
-            Part::Pruned => self.regress_pruned(checked()?),
+            Part::Pruned => self.regress_with(checked()?, &other_plans::PRUNED),
+            Part::Forced => self.regress_with(checked()?, &other_plans::FORCED),
             Part::World => self.regress(checked()?, &Selection::default(), "check-world"),
             Part::Meson => {
                 packages::require(self.cache, &["clang"])?;

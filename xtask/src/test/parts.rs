@@ -19,12 +19,6 @@ pub enum Part {
     Exporter,
     /// Keeping memory on Debian's newest glibc, and under made-up limits; needs user namespaces, and root or sudo
     Surroundings,
-    /// Unit, loom and in-server tests, and PostgreSQL's `make check`
-    Quick,
-    /// The tests of bulk locks, lazy scans, key ranges, planning and pruning, with assertions
-    Scans,
-    /// The random tests, at three times the length and with a new seed
-    Long,
     /// Three selections of patches, which between them lack each patch that another works with
     Subsets,
     /// Builds the module against conda-forge's PostgreSQL 15 to 17; needs micromamba
@@ -37,12 +31,20 @@ pub enum Part {
     Dist,
     /// The library and the module with the oldest supported Rust; needs micromamba
     OldRust,
+    /// Unit, loom and in-server tests, and PostgreSQL's `make check`
+    Quick,
+    /// The tests of bulk locks, lazy scans, key ranges, planning and pruning, with assertions
+    Scans,
+    /// The random tests, at three times the length and with a new seed
+    Long,
     /// The in-server tests with assertions
     Checked,
     /// The random tests and conformance under Valgrind
     Memcheck,
     /// PostgreSQL's regression and isolation suites with `prune_early` on, with assertions
     Pruned,
+    /// The same with `partition_scan` used wherever it can run
+    Forced,
     /// `make check-world` with assertions and TAP tests
     World,
     /// meson and clang
@@ -59,8 +61,16 @@ pub enum Part {
     Containers,
 }
 
-/// These share the build with assertions, and take about as long as all the others, beside which they run.
-const WITH_ASSERTIONS: [Part; 4] = [Part::Memcheck, Part::Checked, Part::Pruned, Part::World];
+/// These have builds of their own, and take about as long as those that share the default one, beside which they run.
+const OWN_BUILD: [Part; 7] = [
+    Part::Pruned,
+    Part::Forced,
+    Part::Memcheck,
+    Part::Checked,
+    Part::Hardened,
+    Part::Llvm,
+    Part::World,
+];
 /// `Checked` includes the first, and `Conda` the second. The others are slow or about other platforms, and run only if they are named.
 const NOT_IN_FULL: [Part; 5] =
     [Part::Scans, Part::Majors, Part::Valgrind, Part::Arm64, Part::Containers];
@@ -75,12 +85,14 @@ pub fn full(cache: &Cache, source: Option<&Path>) -> Result<()> {
         Ok(xtask)
     };
     let mut rest = Part::value_variants().to_vec();
-    rest.retain(|part| !WITH_ASSERTIONS.contains(part) && !NOT_IN_FULL.contains(part));
-    let (mut first, mut second, log) = (only(&rest)?, only(&WITH_ASSERTIONS)?, cache.log("full")?);
+    rest.retain(|part| !OWN_BUILD.contains(part) && !NOT_IN_FULL.contains(part));
+    let (mut first, mut second, log) = (only(&rest)?, only(&OWN_BUILD)?, cache.log("full")?);
     second.env("CARGO_TARGET_DIR", testbed::target_dir().join("full"));
     let (mut shown, mut logged) = (Ok(()), Ok(()));
     std::thread::scope(|scope| {
-        scope.spawn(|| logged = log.step("running the parts that have assertions", &mut second));
+        scope.spawn(|| {
+            logged = log.step("running the parts that have their own builds", &mut second)
+        });
         shown = first.show();
     });
     log.text()?

@@ -1,4 +1,4 @@
-//! PostgreSQL's regression and isolation suites, and those of PL/pgSQL and postgres_fdw, with `pg_amapi.prune_early` on.
+//! PostgreSQL's regression and isolation suites, and those of PL/pgSQL and postgres_fdw, with a feature on that changes plans.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -21,21 +21,38 @@ const SUITES: [(&str, &str); 4] = [
     ("contrib/postgres_fdw", "."),
 ];
 
-/// The tests whose output differs, each with how many of its statements do, and why.
-const EXPECTED: &str = include_str!("../../../tests/pruned-differences.txt");
+/// A feature that changes plans.
+pub struct Variant {
+    name: &'static str,
+    settings: &'static str,
+    /// `tests/NAME-differences.txt`, which has the tests whose output differs, each with how many of its statements do, and why.
+    expected: &'static str,
+}
+
+pub const PRUNED: Variant = Variant {
+    name: "pruned",
+    settings: "pg_amapi.prune_early = on\n",
+    expected: include_str!("../../../tests/pruned-differences.txt"),
+};
+
+pub const FORCED: Variant = Variant {
+    name: "forced",
+    settings: "pg_amapi.partition_scan = on\npg_amapi.debug_force_partition_scan = on\n",
+    expected: include_str!("../../../tests/forced-differences.txt"),
+};
 
 impl Suite<'_> {
     /// Passes if only the listed tests differ, and only in what `EXPLAIN` or `pg_locks` shows.
-    pub fn regress_pruned(&self, builder: Builder) -> Result<()> {
-        let tree = Tree::copy(builder, &Selection::default())?;
-        let settings = tree.path().join("pruned.conf");
-        fs::write(&settings, "pg_amapi.prune_early = on\n")?;
+    pub fn regress_with(&self, builder: Builder, variant: &Variant) -> Result<()> {
+        let (tree, name) = (Tree::copy(builder, &Selection::default())?, variant.name);
+        let settings = tree.path().join("variant.conf");
+        fs::write(&settings, variant.settings)?;
         let (mut found, mut diffs) = (BTreeSet::new(), String::new());
         for (suite, output) in SUITES {
-            let log = self.cache.log("pruned")?;
+            let log = self.cache.log(name)?;
             let mut make = tree.make("check")?;
             make.args(["-C", suite]).env("TEMP_CONFIG", &settings);
-            let outcome = log.step(&format!("running {suite} with prune_early"), &mut make);
+            let outcome = log.step(&format!("running {suite}, {name}"), &mut make);
             let text = log.text()?;
             // A suite whose output differs fails, but it must have run to its end.
             if !text.lines().any(|line| line.starts_with("1..")) || text.contains("exited with") {
@@ -53,11 +70,11 @@ impl Suite<'_> {
                     .unwrap_or_default();
         }
         tree.check_logs()?;
-        let listed = EXPECTED.lines().filter(|line| line.starts_with(char::is_alphabetic));
+        let listed = variant.expected.lines().filter(|line| line.starts_with(char::is_alphabetic));
         let listed: BTreeSet<_> = listed.map(String::from).collect();
         ensure!(
             found == listed,
-            "{diffs}\n{found:?} differ, but tests/pruned-differences.txt has {listed:?}"
+            "{diffs}\n{found:?} differ, but tests/{name}-differences.txt has {listed:?}"
         );
         Ok(())
     }
@@ -92,8 +109,10 @@ fn differences(expected: &Path, result: &Path) -> Result<usize> {
 
 /// The line at which the last statement in psql's output ends, and its text.
 fn statement_before(lines: &[&str]) -> (usize, String) {
-    let end = lines.iter().rposition(|line| line.ends_with(';')).unwrap_or(0);
-    let earlier = lines[..end].iter().rposition(|line| line.is_empty() || line.ends_with(';'));
+    let is_end =
+        |line: &str| line.split("--").next().is_some_and(|it| it.trim_end().ends_with(';'));
+    let end = lines.iter().rposition(|line| is_end(line)).unwrap_or(0);
+    let earlier = lines[..end].iter().rposition(|line| line.is_empty() || is_end(line));
     (end, lines[earlier.map_or(0, |it| it + 1)..=end].join("\n"))
 }
 

@@ -1,0 +1,16 @@
+//! All that touches the server.
+
+mod cache;
+mod columns;
+mod executor;
+mod planner;
+mod scan_plan;
+
+pub use planner::explain_reason;
+
+/// Sets the planner's hook. The other hooks are set only once a query needs them.
+pub fn start() {
+    planner::hook();
+    // SAFETY: The methods are static. A parallel worker finds them by their name.
+    unsafe { pg::sys::RegisterCustomScanMethods(executor::PLAN_METHODS) }
+}

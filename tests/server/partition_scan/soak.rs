@@ -1,0 +1,77 @@
+//! Readers get the right rows beside DDL that leaves those as they are, on a primary and a standby.
+
+use std::thread::scope;
+use std::time::{Duration, Instant};
+
+use postgres::error::SqlState;
+use testbed::cluster::Cluster;
+
+use super::start;
+use crate::harness::{Session, scale, seed, standby_of};
+
+/// Each gives the same for every `$1` from 0 to 5999. The partition that comes and goes has only negative keys and ids.
+const READS: [&str; 4] = [
+    "select count(*) from p where k = $1",
+    "select count(v) from p where id = $1",
+    "select count(*) from (select k from p where k >= $1 order by k limit 1) s where k = $1",
+    "select count(*) from (select id from p where id <= $1 order by id desc limit 1) s where id = $1",
+];
+
+/// `#` is a partition's number. Each item is one message.
+const CHANGES: [&[&str]; 6] = [
+    &[
+        "create temp table saved on commit drop as table p#; truncate p#; insert into p# table saved; analyze p#",
+    ],
+    &["reindex index p#_k_idx; reindex table p#"],
+    &["reindex table concurrently p#"],
+    &[
+        "alter table p attach partition visitor for values from (-500) to (0)",
+        "alter table p detach partition visitor concurrently",
+    ],
+    &["update p# set v = v + 1 where k % 3 = 0", "vacuum analyze p#"],
+    &["create index concurrently extra on p# (id, v)", "drop index concurrently extra"],
+];
+
+/// Reads until `end`, by named statements and unnamed ones, and returns how many partitions the node has read.
+fn read(cluster: &Cluster, mode: &str, end: Instant) -> u64 {
+    let db = &mut Session::new(cluster);
+    db.run(&format!("set plan_cache_mode = {mode}"));
+    let statements = READS.map(|sql| db.client.prepare(sql).unwrap());
+    let mut random = fastrand::Rng::with_seed(seed());
+    while Instant::now() < end {
+        let (which, value) = (random.usize(..READS.len()), random.i32(0..6000));
+        match db.client.query_one(&statements[which], &[&value]) {
+            Ok(row) => assert_eq!(row.get::<_, i64>(0), 1, "{} for {value}", READS[which]),
+            // Replay takes its locks in an order of its own, and then cancels a query, as on stock.
+            Err(error) if cluster.dir().join("data/standby.signal").exists() => {
+                let codes = [SqlState::T_R_DEADLOCK_DETECTED, SqlState::T_R_SERIALIZATION_FAILURE];
+                assert!(error.code().is_some_and(|it| codes.contains(it)), "{error:?}");
+            }
+            Err(error) => panic!("{}: {error:?}", READS[which]),
+        }
+    }
+    db.counter("partition_scan.partitions_read")
+}
+
+#[test]
+#[cfg_attr(feature = "test-valgrind", ignore = "it needs many statements a second")]
+fn readers_miss_no_row_beside_ddl() {
+    let (server, mut db) = start(&["hot_standby_feedback=on", "max_standby_streaming_delay=-1"]);
+    db.run("create table visitor (like p including indexes); insert into visitor values (-1, -1)");
+    let standby = standby_of(&server, &[]);
+    let end = Instant::now() + Duration::from_secs(scale(8) as u64);
+    scope(|scope| {
+        let readers = [&*server, &standby].map(|cluster| {
+            ["force_generic_plan", "force_custom_plan"]
+                .map(|mode| scope.spawn(move || read(cluster, mode, end)))
+        });
+        let mut random = fastrand::Rng::with_seed(seed());
+        for change in CHANGES.iter().cycle().take_while(|_| Instant::now() < end) {
+            let number = random.u8(..12).to_string();
+            change.iter().for_each(|sql| db.run(&sql.replace('#', &number)));
+        }
+        for reader in readers.into_iter().flatten() {
+            assert!(reader.join().unwrap() > 0);
+        }
+    });
+}
