@@ -134,6 +134,7 @@ fn contenders(cache: &Cache, recipe: &Recipe, options: &Options) -> Result<Vec<C
     } else {
         all.push(Contender::pruning(&builder.patched()?)?);
         if options.suite {
+            all.push(Contender::scanning(&builder.stock()?)?);
             all.push(Contender::new(PLAIN, &builder.stock()?)?);
         }
     }

@@ -14,6 +14,8 @@ pub const TUNED: &str = "tuned stock";
 pub const PATCHED: &str = "pg_amapi";
 /// The name of the same with `pg_amapi.prune_early` and `pg_amapi.join_costs` on.
 pub const PRUNING: &str = "prune_early";
+/// The name of stock with the module, and with `pg_amapi.partition_scan` on.
+pub const SCANNING: &str = "partition_scan";
 /// The name of stock with the rows in a table that is not partitioned.
 pub const PLAIN: &str = "plain table";
 
@@ -46,6 +48,13 @@ impl Contender {
         let mut contender = Self::new(PRUNING, prefix)?;
         contender.cluster.set("pg_amapi.prune_early", "on");
         contender.cluster.set("pg_amapi.join_costs", "on");
+        Ok(contender)
+    }
+
+    /// A new cluster of the stock server at `prefix`, with the module and with `pg_amapi.partition_scan` on.
+    pub fn scanning(prefix: &Path) -> Result<Self> {
+        let mut contender = Self::with_module(SCANNING, prefix)?;
+        contender.cluster.set("pg_amapi.partition_scan", "on");
         Ok(contender)
     }
 

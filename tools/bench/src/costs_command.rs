@@ -10,8 +10,8 @@ use testbed::packages;
 use testbed::series::Selection;
 
 use crate::costs::{
-    elsewhere, joins, keeping, locks, lookups, memory, peaks, plain, pruning, ranges, scans,
-    settled, traps, workloads,
+    elsewhere, joins, keeping, locks, lookups, memory, partition_scan, peaks, plain, plans,
+    pruning, ranges, scans, settled, traps, workloads,
 };
 use crate::report;
 use crate::results::Results;
@@ -60,6 +60,12 @@ enum Part {
     Locks,
     /// The time of a strong lock while 100 backends each hold 1,000 locks
     StrongLocks,
+    /// Instructions of the suite with partition_scan, on stock with the module
+    PartitionScan,
+    /// The same at 10,000 partitions, and a backend's memory
+    ManyPartitions,
+    /// Instructions of the queries in benches/plans, with partition_scan on and off
+    Plans,
 }
 
 /// Takes the measurements, prints them and writes the report.
@@ -92,6 +98,11 @@ pub fn costs_command(cache: &Cache, recipe: &Recipe, options: &CostsOptions) -> 
             Part::Traps => costs.traps = traps::measure(&stock, &patched)?,
             Part::Locks => (costs.generic_plans, costs.few_locks) = locks::count(&stock, &patched)?,
             Part::StrongLocks => costs.strong_locks = locks::time_strong_locks(&stock, &patched)?,
+            Part::PartitionScan => costs.partition_scans = partition_scan::measure(&stock)?,
+            Part::ManyPartitions => {
+                [costs.scan_memory, costs.many_partitions] = partition_scan::measure_many(&stock)?
+            }
+            Part::Plans => costs.plans = plans::measure(&stock)?,
             Part::Ranges => {
                 let selection = Selection { first: None, without: vec!["key_ranges".into()] };
                 let without = Builder::new(cache, recipe)?.with_patches(&selection)?;

@@ -6,7 +6,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use anyhow::{Context, Result, ensure};
 
-use crate::contender::{PATCHED, PLAIN, PRUNING, STOCK, TUNED};
+use crate::contender::{PATCHED, PLAIN, PRUNING, SCANNING, STOCK, TUNED};
 use crate::measure::IDLE_SECONDS;
 use crate::mode::Mode;
 use crate::plot;
@@ -76,6 +76,7 @@ pub fn sections(results: &Results) -> Vec<(&'static str, String)> {
         sections.push(("Throughput", every_run(&results.cells, Cell::label)));
         sections.extend(summary(&results.cells).map(|table| ("pg_amapi", table)));
         sections.extend(pruning(&results.cells).map(|table| (PRUNING, table)));
+        sections.extend(scanning(&results.cells).map(|table| (SCANNING, table)));
         if !results.pooled.is_empty() {
             sections.push((
                 "Throughput of pooled connections",
@@ -178,6 +179,21 @@ fn pruning(cells: &[Cell]) -> Option<String> {
         "a plain table, over the same",
     ];
     Some(table(header, rows))
+}
+
+fn scanning(cells: &[Cell]) -> Option<String> {
+    let row = |cell: &Cell| {
+        let all = [cell.runs_of(TUNED)?, cell.runs_of(SCANNING)?, cell.runs_of(PLAIN)?];
+        let [ours, plain] =
+            [all[1], all[2]].map(|it| ratio(Ratio::of([(&it.tps[..], &all[0].tps[..])])));
+        let tps = [all[0], all[1]].map(|runs| format!("{:.0}", median(&runs.tps)));
+        Some([cell.label(), tps.join(" / "), ours, plain])
+    };
+    let rows: Vec<_> = cells.iter().map(row).collect::<Option<_>>()?;
+    Some(table(
+        ["cell", "tps: tuned / partition_scan", "over tuned stock", "a plain table, over the same"],
+        rows,
+    ))
 }
 
 fn servers(results: &Results) -> String {

@@ -20,9 +20,12 @@ pub const REFERENCE_QUERY: &str = "select count(*) from pgbench_accounts where b
 pub const WARM_UP: u32 = 8;
 
 /// The standing suite: directories of `benches/workloads`, and how each is run.
-const SUITE: [(&str, &[Mode]); 24] = [
+const SUITE: [(&str, &[Mode]); 27] = [
     ("by-id", &Mode::ALL),
     ("latest", &Mode::ALL),
+    ("newest-ten", &Mode::ALL),
+    ("subscribed-ids", &Mode::ALL),
+    ("highest-id", &Mode::ALL),
     ("page", &[Mode::Prepared]),
     ("every-partition", &Mode::ALL),
     ("twenty-indexes", &[Mode::Simple]),

@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::{
-    elsewhere, joins, keeping, locks, lookups, memory, peaks, plain, pruning, ranges, scans,
-    settled, traps, workloads,
+    elsewhere, joins, keeping, locks, lookups, memory, partition_scan, peaks, plain, plans,
+    pruning, ranges, scans, settled, traps, workloads,
 };
 
 /// The part of the results that is not throughput. What was not measured is empty.
@@ -28,6 +28,10 @@ pub(crate) struct Costs {
     pub generic_plans: Vec<locks::Generic>,
     pub few_locks: Vec<locks::Plain>,
     pub strong_locks: Vec<locks::Strong>,
+    pub partition_scans: Vec<partition_scan::Row>,
+    pub many_partitions: Vec<partition_scan::Row>,
+    pub scan_memory: Vec<partition_scan::Row>,
+    pub plans: Vec<plans::Row>,
 }
 
 impl Costs {
@@ -53,6 +57,10 @@ impl Costs {
             ("Generic plans", section(&self.generic_plans, locks::generic_table)),
             ("Few locks", section(&self.few_locks, locks::plain_table)),
             ("Strong locks", section(&self.strong_locks, locks::strong_table)),
+            ("Partition scans", section(&self.partition_scans, partition_scan::table)),
+            ("Many partitions", section(&self.many_partitions, partition_scan::table)),
+            ("Memory of partition scans", section(&self.scan_memory, partition_scan::memory_table)),
+            ("Plans", section(&self.plans, plans::table)),
         ];
         all.into_iter().filter_map(|(title, table)| Some((title, table?)))
     }

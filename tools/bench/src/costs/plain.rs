@@ -116,13 +116,10 @@ pub fn measure(patched: &Path) -> Result<[Vec<Row>; 2]> {
         .map(|&(query, script, tables)| compare(cluster, query, script, tables, RUNS));
     let mut lookups: Vec<_> = lookups.collect::<Result<_>>()?;
 
-    cluster.stop();
-    cluster.set("autovacuum", "on");
-    cluster.set("autovacuum_naptime", "10s");
-    cluster.start()?;
     let (query, script, tables) = LOOKUPS[0];
-    let (row, rounds) =
-        beside_a_writer(cluster, || compare(cluster, query, script, tables, RUNS_BESIDE_A_WRITER))?;
+    let insert = "insert into in_200 (day) select 999 from generate_series(1, 20)";
+    let measure = |it: &Cluster| compare(it, query, script, tables, RUNS_BESIDE_A_WRITER);
+    let (row, rounds) = beside_a_writer(cluster, insert, "in_200_199", measure)?;
     lookups.push(Row {
         query: format!("by id, 200, beside a writer and {rounds} autovacuums"),
         ..row
@@ -164,26 +161,35 @@ fn compare(
     })
 }
 
-/// Runs `measure` while rows are added to the newest partition, and says how often autovacuum came for that.
-fn beside_a_writer(cluster: &Cluster, measure: impl FnOnce() -> Result<Row>) -> Result<(Row, i64)> {
+/// Runs `measure` while `insert` adds rows to `partition`, and says how often autovacuum came for that.
+pub fn beside_a_writer<T>(
+    cluster: &mut Cluster,
+    insert: &str,
+    partition: &str,
+    measure: impl FnOnce(&Cluster) -> Result<T>,
+) -> Result<(T, i64)> {
+    cluster.stop();
+    cluster.set("autovacuum", "on");
+    cluster.set("autovacuum_naptime", "10s");
+    cluster.start()?;
     let (mut writer, is_done) = (cluster.connect()?, AtomicBool::new(false));
     writer.batch_execute("set role none; select pg_stat_reset()")?;
     let row = std::thread::scope(|scope| {
         let writing = scope.spawn(|| {
             while !is_done.load(Relaxed) {
-                writer.batch_execute(
-                    "insert into in_200 (day) select 999 from generate_series(1, 20)",
-                )?;
+                writer.batch_execute(insert)?;
                 std::thread::sleep(Duration::from_millis(50));
             }
             anyhow::Ok(())
         });
-        let row = measure();
+        let row = measure(cluster);
         is_done.store(true, Relaxed);
         writing.join().expect("it does not panic").and(row)
     })?;
-    let sql = "select autovacuum_count + autoanalyze_count from pg_stat_user_tables where relname = 'in_200_199'";
-    let rounds = writer.query_one(sql, &[])?.get(0);
+    let sql =
+        "select autovacuum_count + autoanalyze_count from pg_stat_user_tables where relname = $1";
+    let rounds = writer.query_one(sql, &[&partition])?.get(0);
+    cluster.set("autovacuum", "off");
     ensure!(rounds > 0, "autovacuum did not run beside the writer");
     Ok((row, rounds))
 }

@@ -52,9 +52,7 @@ pub fn table(rows: &[Cell]) -> String {
 
 pub fn measure(stock: &Path, patched: &Path) -> Result<Vec<Cell>> {
     let mut rows = Vec::new();
-    for workload in
-        [Workload::Reference { partitions: 100 }].into_iter().chain(Workload::suite(&[])?)
-    {
+    for workload in all()? {
         let mut contenders = [
             Contender::new(STOCK, stock)?,
             Contender::new(PATCHED, patched)?,
@@ -63,12 +61,8 @@ pub fn measure(stock: &Path, patched: &Path) -> Result<Vec<Cell>> {
         ];
         load(&workload, &mut contenders)?;
         for &mode in workload.modes() {
-            let [stock, patched, pruning, plain] = contenders.each_ref().map(|it| {
-                let scripts = |ending: &str| workload.arguments(&it.cluster, ending);
-                // A first backend reads the pages and measures the key ranges, which a server does only once.
-                run(&it.cluster, mode, workload::WARM_UP + RUNS, &scripts("")?)?;
-                count(&it.cluster, mode, RUNS, scripts)
-            });
+            let [stock, patched, pruning, plain] =
+                contenders.each_ref().map(|it| count_workload(&it.cluster, &workload, mode));
             let cell = format!("{}, {}", workload.name().unwrap_or("reference"), mode.name());
             rows.push(Cell {
                 cell,
@@ -82,11 +76,38 @@ pub fn measure(stock: &Path, patched: &Path) -> Result<Vec<Cell>> {
     Ok(rows)
 }
 
+/// The reference workload and the suite.
+pub fn all() -> Result<impl Iterator<Item = Workload>> {
+    Ok([Workload::Reference { partitions: 100 }].into_iter().chain(Workload::suite(&[])?))
+}
+
+/// The instructions of one of a workload's transactions, once warm.
+pub fn count_workload(cluster: &Cluster, workload: &Workload, mode: Mode) -> Result<u64> {
+    let scripts = |ending: &str| workload.arguments(cluster, ending);
+    // A first backend reads the pages and measures the key ranges, which a server does only once.
+    run(cluster, mode, workload::WARM_UP + RUNS, &scripts("")?)?;
+    count(cluster, mode, RUNS, scripts)
+}
+
+/// The instructions of a statement's second run in a session that begins with `settings`. This is for what takes long.
+pub fn count_second_run(cluster: &Cluster, settings: &str, sql: &str) -> Result<u64> {
+    let mut db = cluster.connect()?;
+    for sql in [settings, sql, "select pg_stat_force_next_flush()", MARK, sql, MARK] {
+        db.batch_execute(sql)?;
+    }
+    callgrind::take_between_marks(cluster)
+}
+
 /// Loads the workload, and leaves the servers running under callgrind.
 pub fn load(workload: &Workload, contenders: &mut [Contender]) -> Result<()> {
     contenders.iter_mut().for_each(|it| it.cluster.set("max_locks_per_transaction", "1024"));
     workload.provide(contenders)?;
     workload::load_everywhere(workload, contenders)?;
+    restart_counting(contenders)
+}
+
+/// Restarts the servers under callgrind.
+pub fn restart_counting(contenders: &mut [Contender]) -> Result<()> {
     for Contender { cluster, .. } in contenders {
         cluster.stop();
         callgrind::wrap(cluster);
