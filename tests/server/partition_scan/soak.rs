@@ -3,7 +3,7 @@
 use std::thread::scope;
 use std::time::{Duration, Instant};
 
-use postgres::error::SqlState;
+use postgres::error::{DbError, SqlState};
 use testbed::cluster::Cluster;
 
 use super::start;
@@ -32,6 +32,13 @@ const CHANGES: [&[&str]; 6] = [
     &["create index concurrently extra on p# (id, v)", "drop index concurrently extra"],
 ];
 
+/// Replay takes its locks in an order of its own, and then cancels a query. And a concurrent drop of an index does not wait for a
+/// standby's planner, which may have listed that index. No table is ever dropped here.
+fn is_stocks_on_a_standby(error: &DbError) -> bool {
+    [SqlState::T_R_DEADLOCK_DETECTED, SqlState::T_R_SERIALIZATION_FAILURE].contains(error.code())
+        || error.message().starts_with("could not open relation with OID")
+}
+
 /// Reads until `end`, by named statements and unnamed ones, and returns how many partitions the node has read.
 fn read(cluster: &Cluster, mode: &str, end: Instant) -> u64 {
     let db = &mut Session::new(cluster);
@@ -42,10 +49,8 @@ fn read(cluster: &Cluster, mode: &str, end: Instant) -> u64 {
         let (which, value) = (random.usize(..READS.len()), random.i32(0..6000));
         match db.client.query_one(&statements[which], &[&value]) {
             Ok(row) => assert_eq!(row.get::<_, i64>(0), 1, "{} for {value}", READS[which]),
-            // Replay takes its locks in an order of its own, and then cancels a query, as on stock.
             Err(error) if cluster.dir().join("data/standby.signal").exists() => {
-                let codes = [SqlState::T_R_DEADLOCK_DETECTED, SqlState::T_R_SERIALIZATION_FAILURE];
-                assert!(error.code().is_some_and(|it| codes.contains(it)), "{error:?}");
+                assert!(error.as_db_error().is_some_and(is_stocks_on_a_standby), "{error:?}");
             }
             Err(error) => panic!("{}: {error:?}", READS[which]),
         }

@@ -143,5 +143,5 @@ fn a_write_is_not_pruned_by_the_time_of_its_bind_message() {
         assert_eq!(wire.bind("", "s", &[]).execute("").sync(), "0");
     }
     assert_eq!(wire.ask("select custom_plans, generic_plans from pg_prepared_statements"), "0|20");
-    db.expect("select value from pg_amapi_totals where name ~ 'planned_again'", "0");
+    db.expect("select value from pg_amapi_totals where name = 'prune_early.planned_again'", "0");
 }

@@ -169,7 +169,7 @@ fn no_reader_sees_just_one_of_a_transactions_two_rows() {
     });
     println!("{steps:?}\n{}", db.ask("select * from pg_amapi_totals where name ~ '^prune_early'"));
     assert!(steps.iter().all(|&steps| steps >= scale(LEAST_TRANSACTIONS)), "{steps:?}");
-    let totals = "select value > 0 from pg_amapi_totals where name ~ 'not_planned|not_started|by_key_ranges|planned_again'";
+    let totals = "select value > 0 from pg_amapi_totals where name ~ '^prune_early.*(not_planned|not_started|by_key_ranges|planned_again)'";
     db.expect(totals, "t\nt\nt\nt");
 }
 
