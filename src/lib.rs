@@ -9,7 +9,12 @@
 // The `server` profile aborts on panic. Other profiles unwind, which needs std.
 #![cfg_attr(panic = "abort", no_std)]
 #![cfg_attr(
-    not(all(feature = "lazy_scans", feature = "prune_early", feature = "key_ranges")),
+    not(all(
+        feature = "lazy_scans",
+        feature = "prune_early",
+        feature = "key_ranges",
+        feature = "partition_scan"
+    )),
     allow(
         dead_code,
         unused_imports,
@@ -32,6 +37,8 @@ mod keep_memory;
 mod key_ranges;
 #[cfg(feature = "lazy_scans")]
 mod lazy_scans;
+#[cfg(feature = "partition_scan")]
+mod partition_scan;
 #[cfg(feature = "prune_early")]
 mod prune_early;
 #[cfg(feature = "remember_sizes")]

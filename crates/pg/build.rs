@@ -8,16 +8,14 @@ fn main() {
             headers.patch()?;
         }
         println!("cargo::rustc-check-cfg=cfg(postgres_18)");
-        let major = headers.major()?;
-        // For the build scripts of the crates that depend on this one.
-        println!("cargo::metadata=major={major}");
-        if major == 18 {
+        if headers.major()? == 18 {
             println!("cargo::rustc-cfg=postgres_18");
         }
         write_bindings(headers)?;
-        println!("cargo::rerun-if-changed=src/shim.c");
+        let sources = ["src/shim.c", "src/versions.c"];
+        sources.iter().for_each(|it| println!("cargo::rerun-if-changed={it}"));
         let version = concat!('"', env!("CARGO_PKG_VERSION"), '"');
-        Ok(headers.cc().file("src/shim.c").define("VERSION", version).try_compile("pg_shim")?)
+        Ok(headers.cc().files(sources).define("VERSION", version).try_compile("pg_shim")?)
     });
 }
 

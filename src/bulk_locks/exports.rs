@@ -42,7 +42,7 @@ pub unsafe extern "C" fn pg_amapi_bulk_locks_indexes(estate: *mut EState) -> boo
 /// For the patches: whether this backend holds the lock in bulk. The caller must not hold its fpInfoLock.
 #[unsafe(no_mangle)]
 pub extern "C" fn pg_amapi_bulk_locks_holds(relation: Oid, mode: LOCKMODE) -> bool {
-    Backend::me().is_some_and(|me| bulk::holds(&me, Lock { relation, mode: mode as u8 }))
+    super::holds(relation, mode)
 }
 
 /// For the patches: pg_amapi_bulk_locks_remove returns no more than this.

@@ -19,7 +19,9 @@ mod server;
 
 use counters::{IN_BULK, ONE_BY_ONE};
 use pg::executor::Executor;
-use pg_amapi_table::bulk::{self, ArrayOwner, LockList};
+use pg::relation;
+use pg::sys::{LOCKMODE, Oid};
+use pg_amapi_table::bulk::{self, Acquired, ArrayOwner, Lock, LockList};
 use registry::settings::{BULK_LOCKS, DEBUG_MIN_BULK_LOCKS};
 use registry::{Feature, declared};
 use server::{Backend, CachedPlan, Holder, PlanLocks};
@@ -46,7 +48,7 @@ fn lock_relations(plan: CachedPlan) -> bool {
         return false;
     }
     match (Backend::me(), plan.locks().relations()) {
-        (Some(me), Some(lists)) => acquire(me, lists, true),
+        (Some(me), Some(lists)) => !acquire(me, lists, true).would_wait,
         _ => false,
     }
 }
@@ -68,19 +70,42 @@ pub fn lock_indexes(executor: Executor) -> bool {
     } else {
         None
     };
-    lists.is_some_and(|lists| acquire(me, lists, false))
+    lists.is_some_and(|lists| !acquire(me, lists, false).would_wait)
 }
 
-/// Returns false if it has stopped at a lock that it may not wait for.
-fn acquire(me: Backend, lists: &[LockList], may_wait: bool) -> bool {
-    let me = Holder::new(me);
+/// Locks relations in their order, and returns how many. Unless it may wait, it stops before a lock that is not free.
+pub fn lock_all(relations: &[Oid], mode: LOCKMODE, may_wait: bool) -> usize {
+    let me = Backend::me().filter(|_| is_worthwhile(relations.len()));
+    if let Some(acquired) = me.and_then(|me| server::acquire_recent(me, relations, mode, may_wait))
+    {
+        return acquired.in_bulk + acquired.ordinary;
+    }
+    for (count, &oid) in relations.iter().enumerate() {
+        if may_wait {
+            relation::lock(oid, mode);
+        } else if !relation::try_lock(oid, mode) {
+            return count;
+        }
+    }
+    relations.len()
+}
+
+/// Whether this backend holds the lock in bulk.
+pub fn holds(relation: Oid, mode: LOCKMODE) -> bool {
+    Backend::me().is_some_and(|me| bulk::holds(&me, Lock { relation, mode: mode as u8 }))
+}
+
+fn acquire(me: Backend, lists: &[LockList], may_wait: bool) -> Acquired {
+    let (me, mut total) = (Holder::new(me), Acquired::default());
     for list in lists {
         let acquired = bulk::acquire(&me, list, server::current_owner(), may_wait);
         IN_BULK.add(acquired.in_bulk as u64);
         ONE_BY_ONE.add(acquired.ordinary as u64);
+        total.in_bulk += acquired.in_bulk;
+        total.ordinary += acquired.ordinary;
         if acquired.would_wait {
-            return false;
+            return Acquired { would_wait: true, ..total };
         }
     }
-    true
+    total
 }

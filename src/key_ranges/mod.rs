@@ -21,7 +21,8 @@ mod skip;
 use counters::{MEASURED, NO_ROOM, SEARCHED, SKIPPED, UNREADABLE};
 pub use exports::{pg_amapi_key_ranges_begin, try_skip_before_beginning};
 use pg::explain::Lines;
-use pg_amapi_table::ranges::{File, NoRoom, Range};
+use pg::relation::Relation;
+use pg_amapi_table::ranges::{Bookmark, File, NoRoom, Range};
 use registry::settings::KEY_RANGES;
 use registry::{Feature, declared};
 use server::{RangedIndex, Search, ranges};
@@ -70,6 +71,15 @@ pub fn measure_index(index: RangedIndex) -> Option<Range> {
         NO_ROOM.add(1);
     }
     outcome.ok()
+}
+
+/// Where an index's range is, for one who is about to search it. The index is measured first if that is due.
+pub fn bookmark(index: Relation) -> Option<Bookmark<'static>> {
+    let (index, ranges) = (RangedIndex::of(index)?, ranges()?);
+    if ranges.ask(index.file(), || u32::MAX).is_none() {
+        measure_index(index);
+    }
+    ranges.bookmark(index.file())
 }
 
 fn inserted(file: File, key: impl Fn() -> Option<u64>) {

@@ -7,13 +7,15 @@ use pg::bitmapset::Bitmapset;
 use pg::expression::Const;
 use pg::memory::Context;
 use pg::relation;
+use pg_amapi_table::ranges::AcceptedKeys;
 use registry::settings::KEY_RANGES;
 
 use super::pruner::Pruner;
 use super::reason::{Means, RefusalReason};
 pub use super::server::ranges::invalidate;
-use super::server::ranges::{self, AcceptedKeys, PartitionIndexCache};
+use super::server::ranges::{self, PartitionIndexCache};
 use super::server::{Condition, OpenTable, PlannerTable, RangeAssumption};
+use crate::key_ranges::server::accepted;
 
 /// Any further conditions on one table are left to its scans.
 const MOST_CONDITIONS: usize = 8;
@@ -36,14 +38,19 @@ impl<'a, 't> RangeTest<'a, 't> {
         constant: Const<'a>,
         context: Context<'a>,
     ) -> Self {
-        Self { indexes, strategy, constant, keys: AcceptedKeys::new(strategy, constant, context) }
+        Self {
+            indexes,
+            strategy,
+            constant,
+            keys: accepted::by_constant(strategy, constant, context),
+        }
     }
 
     /// Takes from `partitions` those that it rules out, and returns them.
     fn take<'m>(&self, partitions: &mut Bitmapset<'m>) -> Bitmapset<'m> {
         let may_have_keys =
             |partition| self.indexes.range(partition).is_none_or(|range| self.keys.meet(range));
-        let candidates = self.indexes.candidates(self.keys.hull(), partitions.span());
+        let candidates = self.indexes.candidates(self.keys.hull, partitions.span());
         let mut left = Bitmapset::new(partitions.context());
         left.extend(candidates.filter(|&it| partitions.is_member(it) && may_have_keys(it)));
         partitions.del_members(&left);

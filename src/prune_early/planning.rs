@@ -1,5 +1,6 @@
 //! Pruning while a plan is made that will run only once.
 
+use pg::Local;
 use pg::bitmapset::Bitmapset;
 use registry::settings::PRUNE_EARLY;
 
@@ -12,6 +13,13 @@ use super::server::{
     Condition, OpenTable, PlanSource, PlannerTable, PruneAssumptions, PruneSteps, Queries,
     Statement,
 };
+
+/// Whether the table that is being expanded has lost partitions below its top level.
+static HAS_PRUNED_BELOW: Local<bool> = Local::new(false);
+
+pub fn has_pruned_below() -> bool {
+    HAS_PRUNED_BELOW.get()
+}
 
 /// The mode for queries that run once, where their caller has `offered` one.
 ///
@@ -66,6 +74,9 @@ pub fn is_single_use(statement: Statement, is_custom: bool) -> bool {
 /// Takes from `table` the partitions that this execution will not need. Those that the planner must still lock stay, and
 /// are returned. With the setting off, the plan keeps them all, and `EXPLAIN` can say whether the setting would help.
 pub fn prune(table: PlannerTable<'_>) -> Option<Bitmapset<'_>> {
+    if table.is_topmost() {
+        HAS_PRUNED_BELOW.set(false);
+    }
     let mut live = table.live();
     // With one leaf stock has no Append, and nothing is left to gain.
     let has_more_below = || table.assumptions().is_some() && !table.first_is_leaf();
@@ -81,14 +92,18 @@ pub fn prune(table: PlannerTable<'_>) -> Option<Bitmapset<'_>> {
         let counter = PRUNE_EARLY.is_on().then_some(&NOT_PLANNED);
         let pruner = Pruner { assumptions, parameters: table.parameters(), counter };
         let default = open.table.default_partition().filter(|&default| live.is_member(default));
+        let before = live.num_members();
         let mut lock_only = narrow(pruner, table, open, steps, &mut live);
         if !PRUNE_EARLY.is_on() {
             return None;
         }
+        if !lock_only.is_empty() || (!open.is_topmost && live.num_members() < before) {
+            HAS_PRUNED_BELOW.set(true);
+        }
         // `ATTACH PARTITION` locks the default partition, to keep queries from missing the rows that it moves.
         lock_only.extend(default.filter(|&default| !live.is_member(default)));
         for partition in lock_only.members() {
-            assumptions.add_locked(open.table.oids()[partition], open.lock_mode);
+            assumptions.add_locked(&[open.table.oids()[partition]], open.lock_mode);
         }
         live.add_members(&lock_only);
         table.keep_only(&live);

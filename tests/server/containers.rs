@@ -100,4 +100,6 @@ fn the_modules_image() {
     let server = Container::start("localhost/module");
     assert_eq!(server.ask(&format!("create extension pg_amapi; {ACTIVE}")), "keep_memory");
     assert!(server.ask("select detail from pg_amapi_status").starts_with("all is well"));
+    let scanning = server.ask(&format!("set pg_amapi.partition_scan = on; {ACTIVE}"));
+    assert_eq!(scanning, "keep_memory\npartition_scan");
 }

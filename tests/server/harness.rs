@@ -1,11 +1,12 @@
 //! Servers and sessions that panic on anything unexpected.
 
 use std::ops::{Deref, DerefMut};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
+use std::sync::mpsc::{Receiver, channel};
 use std::time::{Duration, Instant};
 
-use postgres::{Client, SimpleQueryMessage};
+use postgres::{Client, NoTls, SimpleQueryMessage};
 use testbed::build::{Builder, Recipe};
 use testbed::cache::Cache;
 use testbed::cluster::Cluster;
@@ -138,6 +139,14 @@ pub fn stock_with_module(configure: impl FnOnce(&mut Cluster)) -> Server {
     })
 }
 
+/// A server that nobody here has built, into whose install the module has been put.
+pub fn packaged(prefix: &Path, configure: impl FnOnce(&mut Cluster)) -> Server {
+    let mut cluster = Cluster::new(prefix).unwrap();
+    configure(&mut cluster);
+    cluster.start().unwrap();
+    Server { build: Build::Stock, cluster }
+}
+
 /// A running standby with these settings.
 pub fn standby_of(primary: &Server, settings: &[&str]) -> Cluster {
     let mut standby = Cluster::new(&primary.prefix).unwrap();
@@ -241,12 +250,24 @@ impl Drop for Server {
 pub struct Session {
     pub client: Client,
     pub pid: u32,
+    /// The messages of the notices and warnings that it has been sent.
+    pub notices: Receiver<String>,
 }
 
 impl Session {
     pub fn new(cluster: &Cluster) -> Self {
-        let (client, pid) = cluster.connect_with_pid().unwrap();
-        Self { client, pid }
+        Self::in_database(cluster, "postgres")
+    }
+
+    pub fn in_database(cluster: &Cluster, name: &str) -> Self {
+        let (sender, notices) = channel();
+        let mut config = cluster.config();
+        config
+            .dbname(name)
+            .notice_callback(move |notice| drop(sender.send(notice.message().to_owned())));
+        let mut session = Self { client: config.connect(NoTls).unwrap(), pid: 0, notices };
+        session.pid = session.number("select pg_backend_pid()") as u32;
+        session
     }
 
     /// The rows as psql's unaligned output, with `NULL` for nulls, or else `SQLSTATE: message`.

@@ -21,6 +21,7 @@ pub fn assert_the_module_works(prefix: &Path) -> Cluster {
     crate::module::monitor::assert_it_can_be_watched(&cluster);
     let db = &mut Session::new(&cluster);
     db.expect("select feature from pg_amapi_features where active", "keep_memory");
+    crate::partition_scan::assert_it_works(db);
     assert!(db.ask("set pg_amapi.keep_memroy = 0").starts_with("42602"));
     cluster
 }

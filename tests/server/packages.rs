@@ -154,6 +154,7 @@ fn the_rpm_installs_verifies_upgrades_and_goes() {
         it.set("shared_preload_libraries", "pg_amapi");
     });
     server.session().expect("create extension pg_amapi; select active from pg_amapi_memory", "t");
+    crate::partition_scan::assert_it_works(&mut server.session());
     rpm(&["--erase"], &name).unwrap();
     let left =
         walkdir::WalkDir::new(prefix).into_iter().flatten().find(|it| it.file_type().is_file());

@@ -12,28 +12,24 @@
 //!    the query is planned again, as on stock (`server/planner/plan.rs`).
 //! 5. The executor prunes by parameters, opens the newest partition, and has its ten rows. It never opens the others
 //!    (`server/executor`).
+//!
+//! A patched server also lends it some [`Patches`]: locks in bulk, which then include the indexes', and key ranges.
 
 #![no_std]
 #![deny(unsafe_code)]
 
-#[cfg(postgres_18)]
 mod counters;
-#[cfg(postgres_18)]
 mod reason;
-#[cfg(postgres_18)]
 mod rule;
-#[cfg(postgres_18)]
 #[allow(unsafe_code)]
 mod server;
-#[cfg(postgres_18)]
 mod statistics;
-#[cfg(postgres_18)]
 mod streams;
 
 use registry::{Feature, declared};
+pub use server::patches::{BulkLocks, KeyRanges, Patches, PruneEarly, start_with};
 
 /// Its row of `pg_amapi_features`.
-#[cfg(postgres_18)]
 pub static FEATURE: Feature = Feature {
     counters: counters::ALL,
     lines: pg::explain::Lines { for_plan: server::explain_reason, ..pg::explain::Lines::NONE },
@@ -41,8 +37,3 @@ pub static FEATURE: Feature = Feature {
     obstacle: || registry::settings::PARTITION_SCAN.obstacle(),
     ..declared::PARTITION_SCAN
 };
-
-/// Its row of `pg_amapi_features`.
-#[cfg(not(postgres_18))]
-pub static FEATURE: Feature =
-    Feature { obstacle: || Some(c"it needs PostgreSQL 18"), ..declared::PARTITION_SCAN };

@@ -11,6 +11,7 @@ pg::reasons! {
         Columns: STOCK_STATEMENT, c"a whole row or a system column is needed";
         NoPath: STOCK_STATEMENT, c"a constraint or an extension has changed the scan";
         Few: STOCK_FEW, c"fewer than four partitions are left";
+        PrunedBelow: STOCK_FEW, c"prune_early prunes a lower level";
         Storage: STOCK_UNLIKE, c"a partition is foreign, is not a heap, or cannot be read";
         Indexes: STOCK_UNLIKE, c"a partition has an index that another lacks";
         Check: STOCK_UNLIKE, c"a partition has a CHECK constraint of its own";

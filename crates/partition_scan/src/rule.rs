@@ -23,9 +23,14 @@ pub fn check_count(partitions: usize) -> Result<(), Reason> {
     unless(partitions < MIN_PARTITIONS, Reason::Few)
 }
 
-/// `analyzed_pages` is the partition's size when its statistics were taken, or 0.
-pub fn check_statistics(pages: u32, analyzed_pages: u32) -> Result<(), Reason> {
-    unless(pages.saturating_sub(FEW_PAGES) / 2 > analyzed_pages, Reason::NoStatistics)
+/// Whether a partition's statistics will do. `analyzed_pages` is its size when they were taken, or 0.
+pub fn has_statistics(pages: u32, analyzed_pages: u32) -> bool {
+    pages.saturating_sub(FEW_PAGES) / 2 <= analyzed_pages
+}
+
+/// Whether this share of the partitions is so small that searching it is as good as pruning.
+pub fn is_few(share: f64) -> bool {
+    share <= 1.0 / MIN_PARTITIONS as f64
 }
 
 /// The scan that the planner has chosen for the stand-in.
@@ -37,7 +42,7 @@ pub struct Choice {
     pub rows_fetched: f64,
     /// How much of the scan is expected to run, which is less than 1 under a `LIMIT`.
     pub fraction: f64,
-    /// Whether it is a nested loop's inner side, and that loop's rows do not prune it.
+    /// Whether it is a nested loop's inner side that may search most partitions many times.
     pub is_unpruned_inner: bool,
     pub is_pruned_at_run_time: bool,
     /// Whether it filters by a column that another index begins with.

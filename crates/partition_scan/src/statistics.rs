@@ -146,6 +146,9 @@ pub fn merge<'m, V: Copy + 'm>(
     let rows = sum(|_, rows| rows).max(1.0);
     let null_fraction = sum(|it, rows| it.null_fraction * rows) / rows;
     let mut usual_rows = sum(|it, rows| it.usual_rows(rows));
+    if let Some(rows) = rows_of_ascending_value(partitions, order) {
+        usual_rows = usual_rows.min(rows);
+    }
 
     let common = common_values(partitions, usual_rows, order, context);
     let (common, dropped) = common.split_at(common.len().min(TARGET));
@@ -164,6 +167,27 @@ pub fn merge<'m, V: Copy + 'm>(
         frequencies: context.collect(common.iter().map(|it| it.weight * scale / rows)),
         histogram: histogram(partitions, dropped, order, context),
     }
+}
+
+/// How many rows can have one value of a column that is unique in each partition, if their histograms say that it ascends from one
+/// partition to the next, as an id does. Stock expects a row in each, and so reads a whole table to join one row to it.
+fn rows_of_ascending_value<V: Copy>(
+    partitions: &[(&Digest<V>, f32)],
+    order: &impl Order<V>,
+) -> Option<f32> {
+    let (mut rows, mut previous) = (1.0, None);
+    for (digest, _) in partitions.iter().filter(|it| it.1 > 1.0) {
+        match digest.ends.filter(|_| digest.distinct == -1.0) {
+            Some([least, greatest]) => {
+                let overlaps = previous.is_some_and(|it| order.compare(it, least).is_ge());
+                rows += f32::from(overlaps);
+                previous = Some(greatest);
+            }
+            None if digest.distinct == 0.0 => rows += 1.0,
+            None => return None,
+        }
+    }
+    Some(rows)
 }
 
 /// Each value that is common in any partition, with its rows in all of them. The most common is first.

@@ -47,6 +47,13 @@ pub struct OrderedLevel<'a> {
     pub exceptions: [Option<usize>; 2],
 }
 
+/// Whether there is one level, whose leaves make one stream.
+pub fn is_plainly_one(levels: &[OrderedLevel]) -> bool {
+    let [only] = levels else { return false };
+    let mut exceptions = only.exceptions.into_iter().flatten();
+    only.is_ordered && exceptions.all(|index| only.children[index].get() == Child::Pruned)
+}
+
 /// Sets each leaf's stream, and returns how many streams there are.
 pub fn assign(levels: &[OrderedLevel], streams: &mut [u32]) -> u32 {
     assign_level(&levels[0], 0, levels, streams)

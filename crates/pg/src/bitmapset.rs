@@ -96,6 +96,24 @@ impl<'m> Bitmapset<'m> {
         words.flat_map(|(at, &word)| bits(word).map(move |bit| at * BITS + bit))
     }
 
+    /// Each run of members that follow one another, in ascending order.
+    pub fn runs(&self) -> impl Iterator<Item = core::ops::Range<usize>> {
+        let (words, mut end) = (self.words(), 0);
+        // The first number from `start` on whose bit is set, once `flip` has been applied to its word.
+        let find = move |start: usize, flip: u64| {
+            let mut mask = u64::MAX << (start % BITS);
+            (start / BITS..words.len()).find_map(|at| {
+                let word = (words[at] ^ flip) & core::mem::replace(&mut mask, u64::MAX);
+                bits(word).next().map(|bit| at * BITS + bit)
+            })
+        };
+        core::iter::from_fn(move || {
+            let start = find(end, 0)?;
+            end = find(start, u64::MAX).unwrap_or(words.len() * BITS);
+            Some(start..end)
+        })
+    }
+
     /// From its least member to its greatest.
     pub fn span(&self) -> core::ops::Range<usize> {
         let last = self.words().iter().enumerate().rfind(|&(_, &word)| word != 0);

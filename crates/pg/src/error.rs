@@ -63,6 +63,12 @@ impl Error {
         Self { level: sys::LOG, ..self }.report(format, arguments);
     }
 
+    /// Sends the client a `NOTICE` instead, and returns.
+    #[cold]
+    pub fn notice<A: Arguments>(self, format: &'static CStr, arguments: A) {
+        Self { level: sys::NOTICE, ..self }.report(format, arguments);
+    }
+
     fn report<A: Arguments>(self, format: &'static CStr, arguments: A) {
         assert!(matches(format.to_bytes(), A::CONVERSIONS));
         // SAFETY: The arguments match the format, and what the server keeps is static.

@@ -1,6 +1,6 @@
 //! The bindings to PostgreSQL 15 to 18, and the safe wrappers that more than one feature uses.
 //!
-//! What differs between those versions is in `shim.c`. What only 18 has is behind `cfg(postgres_18)`.
+//! What differs between those versions is in `versions.c`. What only 18 has is behind `cfg(postgres_18)`.
 //!
 //! # Rules
 //!
@@ -40,6 +40,7 @@ pub mod memory;
 pub mod monitor;
 pub mod node;
 pub mod partition;
+pub mod recent;
 pub mod relation;
 #[cfg(panic = "abort")]
 mod runtime;

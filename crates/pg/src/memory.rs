@@ -1,5 +1,6 @@
 //! Memory contexts. What is allocated in one borrows it, so the compiler knows how long that lasts.
 
+use core::cell::Cell;
 use core::ffi::CStr;
 use core::marker::PhantomData;
 use core::ops::{Deref, DerefMut};
@@ -201,6 +202,20 @@ impl<'m, T: 'm> Growing<'m, T> {
             sys::repalloc(self.start.cast(), capacity.saturating_mul(size_of::<T>())).cast()
         };
         self.capacity = capacity;
+    }
+
+    /// Keeps only the items that `is_kept` likes.
+    pub fn retain(&mut self, mut is_kept: impl FnMut(T) -> bool)
+    where
+        T: Copy,
+    {
+        let items = Cell::from_mut(&mut **self).as_slice_of_cells();
+        let mut len = 0;
+        for item in items.iter().map(Cell::get).filter(|&it| is_kept(it)) {
+            items[len].set(item);
+            len += 1;
+        }
+        self.len = len;
     }
 
     /// Forgets the items, and keeps the room.

@@ -36,7 +36,7 @@ macro_rules! tagged {
 tagged! {
     AppendRelInfo T_AppendRelInfo, CoerceToDomain T_CoerceToDomain, Const T_Const, CustomPath T_CustomPath,
     CustomScan T_CustomScan, CustomScanState T_CustomScanState, ExtensibleNode T_ExtensibleNode,
-    FuncExpr T_FuncExpr, IndexPath T_IndexPath, OpExpr T_OpExpr, Param T_Param,
+    FuncExpr T_FuncExpr, IndexPath T_IndexPath, NullTest T_NullTest, OpExpr T_OpExpr, Param T_Param,
     PartitionPruneStepOp T_PartitionPruneStepOp, Path T_Path, PlaceHolderVar T_PlaceHolderVar,
     PlanInvalItem T_PlanInvalItem, PlannerGlobal T_PlannerGlobal, PlannerInfo T_PlannerInfo,
     Query T_Query, RangeTblEntry T_RangeTblEntry,
@@ -145,6 +145,26 @@ pub fn list_of<T>(items: impl IntoIterator<Item = *mut T>) -> *mut sys::List {
     items
         .into_iter()
         .fold(core::ptr::null_mut(), |list, it| unsafe { sys::lappend(list, it.cast()) })
+}
+
+/// `list_concat`, with a list of these cells that has this tag.
+///
+/// # Safety
+///
+/// `list` is `NIL` or has that tag, and each cell has the member that the tag stands for.
+pub unsafe fn append_cells(
+    list: *mut sys::List,
+    tag: NodeTag,
+    cells: &[sys::ListCell],
+) -> *mut sys::List {
+    if cells.is_empty() {
+        return list;
+    }
+    let (length, elements) = (cells.len() as c_int, cells.as_ptr().cast_mut());
+    let initial_elements = sys::__IncompleteArrayField::new();
+    let other = sys::List { type_: tag, length, max_length: length, elements, initial_elements };
+    // SAFETY: The second list is only read.
+    unsafe { sys::list_concat(list, &other) }
 }
 
 /// A range table that nobody changes during `'a`.

@@ -94,6 +94,12 @@ impl<'t> PartitionedTable<'t> {
         self.leaf_flags()[partition] != 0
     }
 
+    /// How many of these partitions come before the first that is partitioned itself.
+    pub fn num_leading_leaves(self, partitions: core::ops::Range<usize>) -> usize {
+        let flags = &self.leaf_flags()[partitions];
+        core::ffi::CStr::from_bytes_until_nul(flags).map_or(flags.len(), |it| it.count_bytes())
+    }
+
     /// Whether any partition is partitioned itself.
     pub fn has_subpartitions(self) -> bool {
         self.leaf_flags().contains(&0)

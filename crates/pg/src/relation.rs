@@ -86,24 +86,13 @@ pub fn lock(relation: Oid, mode: LOCKMODE) {
 }
 
 /// `LockRelationOid` for each of these relations of the current database, but invalidations are accepted only after the last.
-#[cfg(postgres_18)]
 pub fn lock_all(relations: &[Oid], mode: LOCKMODE) {
     let mut has_new = false;
     for &relation in relations {
-        // SAFETY: The tag is a relation's. No catalog is read before the invalidations, and after an error the new locks are released.
+        let mut local = core::ptr::null_mut();
+        // SAFETY: No catalog is read before the invalidations, and after an error the new locks are released.
         unsafe {
-            let tag = sys::LOCKTAG {
-                locktag_field1: sys::MyDatabaseId,
-                locktag_field2: relation,
-                locktag_field3: 0,
-                locktag_field4: 0,
-                locktag_type: sys::LOCKTAG_RELATION as u8,
-                locktag_lockmethodid: sys::DEFAULT_LOCKMETHOD as u8,
-            };
-            let mut local = core::ptr::null_mut();
-            let outcome =
-                sys::LockAcquireExtended(&tag, mode, false, false, true, &mut local, false);
-            if outcome != sys::LOCKACQUIRE_ALREADY_CLEAR {
+            if sys::amapi_shim_lock(relation, mode, &mut local) != sys::LOCKACQUIRE_ALREADY_CLEAR {
                 sys::MarkLockClear(local);
                 has_new = true;
             }

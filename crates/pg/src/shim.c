@@ -1,7 +1,6 @@
 /*
  * shim.c
- *	  Functions for what PostgreSQL offers only as macros, or in other forms
- *	  in other major versions.
+ *	  Functions for what PostgreSQL offers only as macros.
  */
 #include "shim.h"
 
@@ -98,39 +97,10 @@ amapi_shim_call_flagged(FmgrInfo *function, bool *running)
 	return result;
 }
 
-#if PG_VERSION_NUM >= 180000
 Size
 amapi_shim_varsize(const void *value)
 {
 	return VARSIZE_ANY(value);
-}
-
-SMgrRelation
-amapi_shim_storage(Relation relation)
-{
-	return RelationGetSmgr(relation);
-}
-
-TableScanDesc
-amapi_shim_begin_bitmap_scan(Relation table, Snapshot snapshot)
-{
-	return table_beginscan_bm(table, snapshot, 0, NULL);
-}
-
-bool
-amapi_shim_next_in_bitmap(TableScanDesc scan, TupleTableSlot *slot, bool *recheck)
-{
-	uint64		lossy_pages = 0;
-	uint64		exact_pages = 0;
-
-	return table_scan_bitmap_next_tuple(scan, slot, recheck, &lossy_pages, &exact_pages);
-}
-
-void
-amapi_shim_end_bitmap(TableScanDesc scan)
-{
-	if (!tbm_exhausted(&scan->st.rs_tbmiterator))
-		tbm_end_iterate(&scan->st.rs_tbmiterator);
 }
 
 TableScanDesc
@@ -149,6 +119,19 @@ int
 amapi_shim_compare(Datum a, bool a_is_null, Datum b, bool b_is_null, SortSupport order)
 {
 	return ApplySortComparator(a, a_is_null, b, b_is_null, order);
+}
+
+TransactionId
+amapi_shim_xmin(HeapTuple tuple)
+{
+	return HeapTupleHeaderGetXmin(tuple->t_data);
+}
+
+#if PG_VERSION_NUM >= 180000
+SMgrRelation
+amapi_shim_storage(Relation relation)
+{
+	return RelationGetSmgr(relation);
 }
 
 Size
@@ -248,12 +231,6 @@ void
 amapi_shim_count_search(Relation index)
 {
 	pgstat_count_index_scan(index);
-}
-
-TransactionId
-amapi_shim_xmin(HeapTuple tuple)
-{
-	return HeapTupleHeaderGetXmin(tuple->t_data);
 }
 
 /* Calls a function, and forgets any error of its about a value, a name or a privilege */

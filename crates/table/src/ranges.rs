@@ -63,6 +63,40 @@ impl Range {
     }
 }
 
+/// The keys that satisfy a condition. It may have too many, and never too few.
+#[derive(Clone, Copy)]
+pub struct AcceptedKeys<'a> {
+    /// It has none outside this.
+    pub hull: Range,
+    /// If there are any, it has only these. They are in order.
+    pub points: &'a [u64],
+}
+
+impl AcceptedKeys<'_> {
+    /// Every key in a range.
+    pub const fn within(hull: Range) -> Self {
+        Self { hull, points: &[] }
+    }
+
+    /// Those that satisfy both conditions.
+    pub fn and(self, other: Self) -> Self {
+        let least = self.hull.least.max(other.hull.least);
+        let greatest = self.hull.greatest.min(other.hull.greatest);
+        let points = if self.points.is_empty() { other.points } else { self.points };
+        Self { hull: Range { least, greatest }, points }
+    }
+
+    /// Whether any of them may be in the range.
+    #[inline]
+    pub fn meet(&self, range: Range) -> bool {
+        let has_point = || {
+            let first = self.points.partition_point(|&point| point < range.least);
+            self.points.get(first).is_some_and(|&point| point <= range.greatest)
+        };
+        range.overlaps(self.hull) && (self.points.is_empty() || has_point())
+    }
+}
+
 /// The file that holds an index.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct File {

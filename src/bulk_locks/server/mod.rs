@@ -2,7 +2,9 @@
 
 mod backend;
 mod plan;
+mod recent;
 pub mod status;
 
 pub use backend::{Backend, Holder, current_owner, reserve};
 pub use plan::{CachedPlan, PlanLocks, list_indexes};
+pub use recent::acquire_recent;

@@ -142,7 +142,7 @@ pub fn list_indexes<'m>(
     make_lists(locks, executor.context(), context)
 }
 
-fn make_lists<'m>(
+pub(super) fn make_lists<'m>(
     locks: &[(Oid, LOCKMODE)],
     scratch: Context,
     context: Context<'m>,

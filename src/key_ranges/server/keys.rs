@@ -16,6 +16,14 @@ use crate::key_ranges::key::{self, Elements};
 pub struct ScanKey(sys::ScanKeyData);
 
 impl ScanKey {
+    /// # Safety
+    ///
+    /// The key's argument is what its flags say, and is of its subtype.
+    pub unsafe fn from_raw(key: &sys::ScanKeyData) -> &Self {
+        // SAFETY: The two have the same layout.
+        unsafe { &*core::ptr::from_ref(key).cast() }
+    }
+
     /// From 1. A search has its keys in this order.
     pub fn column(&self) -> i16 {
         self.0.sk_attno

@@ -1,5 +1,6 @@
 //! The table in shared memory, and handles for an index, its leaves and a search of it.
 
+pub mod accepted;
 pub mod index;
 pub mod keys;
 mod leaf;

@@ -11,7 +11,7 @@ use pg::bitmapset::Bitmapset;
 use pg::expression::{Const, Expr};
 use pg::extensible::{Extensible, Fields};
 use pg::memory::Context;
-use pg::node::List;
+use pg::node::{self, List};
 use pg::sys::{self, LOCKMODE, Node, Oid};
 
 use crate::prune_early::mode::PruneMode;
@@ -66,7 +66,7 @@ const CULPRIT: usize = 0;
 /// Expressions that can change, and in a second list the `Const` that each gave.
 const EXPRESSIONS: usize = 1;
 const RESULTS: usize = 2;
-/// The OIDs of partitions that the planner has locked though the plan lacks them, and in a second list their modes.
+/// The OIDs of relations that the planner has locked though it has not planned them, and in a second list their modes.
 const LOCKED: usize = 3;
 const LOCK_MODES: usize = 4;
 /// [`ComparisonNode`]s, for each [`RangeAssumption`] and each [`Condition`].
@@ -167,16 +167,11 @@ impl<'a> PruneAssumptions<'a> {
         self.change(|node| node.children[child])
     }
 
-    /// Adds to the list that is this child, by one of the `lappend` functions.
-    fn append<T>(
-        self,
-        child: usize,
-        lappend: unsafe extern "C" fn(*mut sys::List, T) -> *mut sys::List,
-        item: T,
-    ) {
-        // SAFETY: Each child is only ever given one kind of element.
-        let list =
-            self.context().make_current(|| unsafe { lappend(self.child(child).cast(), item) });
+    /// Adds to the list of nodes that is this child.
+    fn append(self, child: usize, item: *mut Node) {
+        // SAFETY: Such a child is only ever given nodes.
+        let append = || unsafe { sys::lappend(self.child(child).cast(), item.cast()) };
+        let list = self.context().make_current(append);
         self.change(|node| node.children[child] = list.cast());
     }
 
@@ -189,7 +184,7 @@ impl<'a> PruneAssumptions<'a> {
 
     fn add_comparison(self, child: usize, fields: ComparisonFields, children: [*mut Node; 2]) {
         let node = ComparisonNode::new(self.context(), fields, children);
-        self.append(child, sys::lappend, ptr::from_mut(node).cast());
+        self.append(child, ptr::from_mut(node).cast());
     }
 
     pub fn mode(self) -> PruneMode {
@@ -261,8 +256,8 @@ impl<'a> PruneAssumptions<'a> {
     }
 
     pub fn add_value(self, expression: Expr<'a>, result: Const<'a>) {
-        self.append(EXPRESSIONS, sys::lappend, expression.as_ptr().cast());
-        self.append(RESULTS, sys::lappend, result.as_expr().as_ptr().cast());
+        self.append(EXPRESSIONS, expression.as_ptr());
+        self.append(RESULTS, result.as_expr().as_ptr());
     }
 
     /// Calls `each` with the partitions that the planner has locked though the plan lacks them.
@@ -273,9 +268,19 @@ impl<'a> PruneAssumptions<'a> {
         oids.oids().zip(modes.ints()).for_each(|(oid, mode)| each(oid, mode));
     }
 
-    pub fn add_locked(self, partition: Oid, mode: LOCKMODE) {
-        self.append(LOCKED, sys::lappend_oid, partition);
-        self.append(LOCK_MODES, sys::lappend_int, mode);
+    pub fn add_locked(self, relations: &[Oid], mode: LOCKMODE) {
+        let oids = relations.iter().map(|&oid_value| sys::ListCell { oid_value });
+        let modes = relations.iter().map(|_| sys::ListCell { int_value: mode });
+        let context = self.context();
+        for (child, tag, cells) in [
+            (LOCKED, sys::T_OidList, context.collect(oids)),
+            (LOCK_MODES, sys::T_IntList, context.collect(modes)),
+        ] {
+            // SAFETY: Each child is only ever given one kind of element.
+            let append = || unsafe { node::append_cells(self.child(child).cast(), tag, cells) };
+            let list = context.make_current(append);
+            self.change(|node| node.children[child] = list.cast());
+        }
     }
 
     /// Each has a copy of its set, in `context`.

@@ -17,5 +17,5 @@ pub use plan_source::PlanSource;
 pub use statement::{Queries, Statement};
 pub use steps::PruneSteps;
 pub use table::{OpenTable, PlannerTable};
-pub use unlock::unlock_partitions;
+pub use unlock::{add_locks, unlock_partitions};
 pub use values::{Change, EarlyValue};

@@ -3,12 +3,36 @@
 //! The next plan may need a partition that comes earlier. Waiting for that one while holding a later one could
 //! end in a deadlock that stock, which locks them all in order, does not have.
 
-use pg::node::List;
+use pg::node::{List, RangeTable};
 use pg::partition;
 use pg::sys::{self, LOCKMODE};
 
 use super::assumptions::PruneAssumptions;
 use super::statement::Statement;
+use crate::prune_early::mode::PruneMode;
+
+/// Records locks that the planner has taken for no `AppendRelInfo`, if its plan may fail a check.
+///
+/// # Safety
+///
+/// The planner is at work on `root`, and has just locked each of these once.
+pub unsafe fn add_locks(root: *mut sys::PlannerInfo, relations: &[sys::Oid], mode: LOCKMODE) {
+    // SAFETY: The list is the plan's dependencies so far, and the query has its range table.
+    let (assumptions, is_alone) = unsafe {
+        let (glob, query) = (&*(*root).glob, &*(*root).parse);
+        let named =
+            RangeTable::from_raw(query.rtable).entries().filter(|it| !partition::is_child(it));
+        let is_alone =
+            (*root).parent_root.is_null() && glob.subplans.is_null() && named.count() == 1;
+        (PruneAssumptions::among(glob.invalItems), is_alone)
+    };
+    // Another table may yet be pruned.
+    let may_fail =
+        |it: &PruneAssumptions| it.mode() == PruneMode::AtOnce && (it.has_pruned() || !is_alone);
+    if let Some(assumptions) = assumptions.filter(may_fail) {
+        assumptions.add_locked(relations, mode);
+    }
+}
 
 /// Releases the locks that the planner has taken on a statement's partitions and their indexes.
 ///

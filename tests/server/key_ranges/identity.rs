@@ -7,14 +7,10 @@ use crate::harness::{Session, within};
 
 const FILE: &str = "select pg_relation_filepath('t1_id_idx')";
 
-fn in_database(cluster: &Cluster, name: &str) -> Session {
-    Session { client: cluster.connect_to(name).unwrap(), pid: 0 }
-}
-
 /// Has both servers learn the ranges of a database, and gives the file of `t1`'s index.
 fn learn_on(clusters: [&Cluster; 2], database: &str) -> String {
     let files = clusters.map(|cluster| {
-        let db = &mut in_database(cluster, database);
+        let db = &mut Session::in_database(cluster, database);
         learn(db);
         assert_eq!(db.counter("key_ranges.measured"), 4);
         db.ask(FILE)
@@ -24,7 +20,7 @@ fn learn_on(clusters: [&Cluster; 2], database: &str) -> String {
 
 fn assert_both_find(clusters: [&Cluster; 2], database: &str, file: &str) {
     for cluster in clusters {
-        let db = &mut in_database(cluster, database);
+        let db = &mut Session::in_database(cluster, database);
         db.expect(FILE, file);
         assert_finds(db, 50_000);
     }
@@ -65,7 +61,7 @@ fn a_database_is_made_again_with_its_oid() {
     db.run("create database again template original oid 100000");
     catch_up(&mut db);
     let file = learn_on([&primary, &standby], "again");
-    in_database(&primary, "original").run("insert into t values (1, 50000)");
+    Session::in_database(&primary, "original").run("insert into t values (1, 50000)");
     db.run("drop database again with (force)");
     db.run("create database again template original oid 100000");
     catch_up(&mut db);
@@ -81,7 +77,7 @@ fn a_database_goes_to_another_tablespace_and_back() {
     let standby = synchronous_standby(&primary);
     let file = learn_on([&primary, &standby], "moved");
     db.run("alter database moved set tablespace other");
-    in_database(&primary, "moved").run("insert into t values (1, 50000)");
+    Session::in_database(&primary, "moved").run("insert into t values (1, 50000)");
     db.run("alter database moved set tablespace pg_default");
     catch_up(&mut db);
     assert_both_find([&primary, &standby], "moved", &file);
@@ -91,7 +87,7 @@ fn a_database_goes_to_another_tablespace_and_back() {
 fn a_copy_of_a_database_has_ranges_of_its_own() {
     let (server, mut db) = start();
     db.run("create database copy template postgres");
-    let copy = &mut in_database(&server, "copy");
+    let copy = &mut Session::in_database(&server, "copy");
     copy.run("insert into t values (1, 50000)");
     learn(&mut db);
     assert_finds(copy, 50_000);

@@ -26,8 +26,8 @@ fn there_is_room_for_30_000_and_the_rest_are_searched_until_some_are_dropped() {
     db.run("insert into p values (50)");
     let counters = ["key_ranges.skipped", "key_ranges.searched", "key_ranges.no_room"];
     let look_in = |copy: u64| {
-        let client = server.connect_to(&format!("copy{copy}")).unwrap();
-        let [skipped, searched, no_room] = Session { client, pid: 0 }.counted(counters, LOOKUP);
+        let mut db = Session::in_database(&server, &format!("copy{copy}"));
+        let [skipped, searched, no_room] = db.counted(counters, LOOKUP);
         assert_eq!(skipped + searched + no_room, INDEXES);
         no_room
     };

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use fastrand::Rng;
 
-use super::{generate, start_empty};
+use super::{generate, in_worker, start_empty, start_empty_on};
 use crate::harness::{Build, Server, Session, scale, seed};
 
 const SETUP: &str = "
@@ -42,11 +42,14 @@ fn run(db: &mut Session, settings: &str, call: &str, is_ordered: bool) -> (Vec<S
 fn compare(server: &Server, seed: u64) {
     let (db, random) = (&mut server.session(), &mut Rng::with_seed(seed));
     db.run(SETUP);
-    let mut seen = BTreeSet::new();
+    let (mut seen, in_worker) = (BTreeSet::new(), in_worker(db));
     for _ in 0..scale(if cfg!(feature = "test-valgrind") { 2 } else { 10 }) {
         let table = generate::table(random);
         table.iter().for_each(|sql| db.run(sql));
         for _ in 0..60 {
+            if random.u8(..12) == 0 {
+                db.run(&generate::change(random));
+            }
             let (sql, is_ordered) = generate::query(random);
             db.run(&format!("deallocate all; prepare q(int, int) as {sql}"));
             let call = format!("execute q({}, {})", random.u8(..62), random.u8(..2));
@@ -56,7 +59,7 @@ fn compare(server: &Server, seed: u64) {
             let mode = if random.bool() { "custom" } else { "generic" };
             settings += &format!(
                 "set local plan_cache_mode = force_{mode}_plan; set local pg_amapi.debug_force_partition_scan = {};
-                 set local debug_parallel_query = {}; set local work_mem = '64kB';",
+                 set local {in_worker} = {}; set local work_mem = '64kB';",
                 random.u8(..5) > 0,
                 random.u8(..30) == 0,
             );
@@ -101,12 +104,9 @@ fn random_queries_give_stocks_rows_with_the_module() {
 
 #[test]
 fn random_queries_give_stocks_rows_beside_the_other_features() {
-    let server = Build::Patched.start_with(|it| {
-        it.settings.extend(
-            ["pg_amapi.partition_scan=on", "pg_amapi.join_costs=on", "autovacuum=off"]
-                .map(String::from),
-        );
-    });
-    server.session().run("create extension pg_amapi");
+    let server = start_empty_on(Build::Patched, &["pg_amapi.join_costs=on"]);
     compare(&server, seed() + 1);
+    let skipped =
+        "select value > 0 from pg_amapi_totals where name = 'partition_scan.skipped_by_key_ranges'";
+    server.session().expect(skipped, "t");
 }

@@ -47,6 +47,15 @@ fn merged_statistics_give_about_the_sum_of_stocks_estimates() {
 }
 
 #[test]
+fn an_id_that_ascends_with_the_partitions_is_expected_once() {
+    let (_server, mut db) = start(&["pg_amapi.debug_force_partition_scan=on"]);
+    db.run("update p set v = k; analyze p");
+    assert_eq!(estimate(&mut db, "select from p where v = 77"), 1.0);
+    db.run("update p set v = 5999 - k where k in (0, 1000); analyze p");
+    assert_eq!(estimate(&mut db, "select from p where v = 77"), 3.0);
+}
+
+#[test]
 fn an_analyze_or_a_load_in_another_session_is_noticed() {
     let (server, mut db) = start(&["pg_amapi.debug_force_partition_scan=on"]);
     let (other, sql) = (&mut server.session(), "select from p where id = -1");

@@ -6,13 +6,14 @@ use fastrand::Rng;
 const COLUMNS: [&str; 7] =
     ["id int", "k int", "n int", "s text", "c text collate \"C\"", "who name", "tags int[]"];
 
-const INDEXES: [&str; 16] = [
+const INDEXES: [&str; 17] = [
     "(k)",
     "(k desc nulls last, id)",
     "(k, n desc)",
     "(n, k)",
     "(n nulls first) include (s)",
     "(id)",
+    "(id desc, k)",
     "(s)",
     "(s collate \"und-x-icu\" desc, k)",
     "(c, id)",
@@ -31,7 +32,8 @@ fn scheme(random: &mut Rng) -> (&'static str, Vec<String>) {
         bounds.windows(2).map(|it| format!("for values from ({}) to ({})", it[0], it[1])).collect()
     };
     let lists = |lists: &[&str]| lists.iter().map(|it| format!("for values in ({it})")).collect();
-    match random.u8(..10) {
+    match random.u8(..13) {
+        10.. => ("range ((id / 50))", ranges(&["minvalue", "1", "2", "4", "5", "7", "8", "99"])),
         0 | 1 => ("range (k)", ranges(&["minvalue", "10", "20", "25", "40", "41", "60"])),
         2 => (
             "range (k, n)",
@@ -111,6 +113,9 @@ pub fn table(random: &mut Rng) -> Vec<String> {
             _ => sql.push(format!("create index on t {index}")),
         }
     }
+    if random.bool() {
+        sql.push("alter table t alter id set not null".into());
+    }
     sql.push(format!("truncate {}", leaves[random.usize(..leaves.len())]));
     sql.extend(
         leaves.iter().filter(|_| random.u8(..5) > 0).map(|it| format!("vacuum analyze {it}")),
@@ -120,6 +125,25 @@ pub fn table(random: &mut Rng) -> Vec<String> {
         "delete from t where id % 29 = 0; update t set tags = null where id % 31 = 0".into(),
     ]);
     sql
+}
+
+/// A statement that changes what the indexes of `t` have, or replaces their files.
+pub fn change(random: &mut Rng) -> String {
+    let add = format!(
+        "do $$ begin
+             insert into t (id, k, n, s, c) select g, {}, {}, 'b1', 'B' from generate_series({}, 999) g
+                 where not exists (select from t where id = g) order by g limit 1;
+         exception when check_violation then end $$",
+        random.u8(..61),
+        random.u8(..10),
+        random.i32(-50..600),
+    );
+    match random.u8(..6) {
+        0 => "reindex table t".into(),
+        1 => "vacuum t".into(),
+        2 => format!("delete from t where id between {0} and {0} + 30", random.u32(..450)),
+        _ => add,
+    }
 }
 
 fn pick<'a>(random: &mut Rng, choices: &[&'a str]) -> &'a str {
@@ -147,7 +171,9 @@ fn qual(random: &mut Rng, has_outer: bool) -> String {
         pick(random, &["'a1'", "'B'", "'bB'", "'D2'", "(select 'c3')", "chr(65 + $1 % 5)"]);
     let [k, other_k] = [(); 2].map(|()| value(random, 62, has_outer));
     let n = value(random, 11, has_outer);
-    match random.u8(..20) {
+    match random.u8(..23) {
+        20 | 21 => format!("id {operator} {k} * 7"),
+        22 => format!("id in ({k} * 7, {other_k} * 3, 440)"),
         0..4 => format!("k {operator} {k}"),
         4..7 => format!("n {operator} {n}"),
         7 => format!("k in ({k}, {other_k}, 4)"),
@@ -179,7 +205,8 @@ fn scan(random: &mut Rng, has_outer: bool) -> (String, bool) {
         "from t where {}",
         if quals.is_empty() { "true".into() } else { quals.join(" and ") }
     );
-    let keys: &[&str] = match random.u8(..14) {
+    let keys: &[&str] = match random.u8(..16) {
+        14.. => &["id"],
         0..3 => &["k"],
         3 => &["k", "id"],
         4 => &["k", "n"],

@@ -1,7 +1,7 @@
 //! The ways to get the feature, and other extensions' hooks before and after ours.
 
-use super::{NEWEST, TABLE, node, start};
-use crate::harness::{Build, stock_with_module};
+use super::{NEWEST, TABLE, in_worker, node, start, unpatched};
+use crate::harness::Build;
 
 const ACTIVE: &str =
     "select active, reason from pg_amapi_features where feature = 'partition_scan'";
@@ -9,14 +9,15 @@ const READ_ONE: &str = "Index Only Scan Backward, p_k, Pruned: 0, Left: 12, Read
 
 #[test]
 fn one_session_can_load_it_with_no_restart() {
-    let server = stock_with_module(|_| {});
+    let server = unpatched(|_| {});
     let db = &mut server.session();
     db.run(&format!("{TABLE}; analyze p; set pg_amapi.partition_scan = on"));
     let explain = format!("explain {NEWEST}");
     assert!(!db.ask(&explain).contains("PartitionScan"));
     db.run("load 'pg_amapi'");
     assert_eq!(node(db, NEWEST), READ_ONE);
-    db.expect(&format!("set debug_parallel_query = on; {NEWEST}"), "5999\n5998");
+    let setting = in_worker(db);
+    db.expect(&format!("set {setting} = on; {NEWEST}"), "5999\n5998");
     db.expect(&format!("create extension pg_amapi; {ACTIVE}"), "t|NULL");
     assert!(!server.session().ask(&explain).contains("PartitionScan"));
 }

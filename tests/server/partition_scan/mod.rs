@@ -1,15 +1,20 @@
 //! `pg_amapi.partition_scan` gives stock's rows, errors and table locks.
+//!
+//! With `TEST_PACKAGED`, the tests of the module use the PostgreSQL 15 to 18 at that prefix, which has the module installed.
 
 mod concurrent;
 mod differential;
 mod estimates;
 mod generate;
 mod loading;
+mod patched;
 mod plans;
 mod session;
 mod soak;
 
-use crate::harness::{Server, Session, preload, stock_with_module};
+use testbed::cluster::Cluster;
+
+use crate::harness::{Build, Server, Session, packaged, preload, stock_with_module};
 
 /// `p0` to `p11` have 500 rows each. `id` is scattered over them, and `p3` has its columns elsewhere.
 const TABLE: &str = "
@@ -24,32 +29,64 @@ const TABLE: &str = "
 
 const NEWEST: &str = "select k from p order by k desc limit 2";
 
-/// Stock with the module, and with the feature on.
-fn start_empty(settings: &[&str]) -> Server {
-    let server = stock_with_module(|it| {
-        preload(it);
+/// An unpatched server that can load the module.
+fn unpatched(configure: impl FnOnce(&mut Cluster)) -> Server {
+    match std::env::var_os("TEST_PACKAGED") {
+        Some(prefix) => packaged(prefix.as_ref(), configure),
+        None => stock_with_module(configure),
+    }
+}
+
+/// A server with the feature on. Unless it is patched, it preloads the module.
+fn start_empty_on(build: Build, settings: &[&str]) -> Server {
+    let configure = |it: &mut Cluster| {
+        if build == Build::Stock {
+            preload(it);
+        }
         let ours = ["pg_amapi.partition_scan=on", "autovacuum=off"];
         it.settings.extend(ours.iter().chain(settings).map(|&setting| setting.into()));
-    });
+    };
+    let server =
+        if build == Build::Stock { unpatched(configure) } else { build.start_with(configure) };
     server.session().run("create extension pg_amapi");
     server
 }
 
+fn start_empty(settings: &[&str]) -> Server {
+    start_empty_on(Build::Stock, settings)
+}
+
 /// The same with [`TABLE`], of which only the leaves are analyzed.
-fn start(settings: &[&str]) -> (Server, Session) {
-    let server = start_empty(settings);
+fn start_on(build: Build, settings: &[&str]) -> (Server, Session) {
+    let server = start_empty_on(build, settings);
     let mut db = server.session();
     db.run(TABLE);
     (0..12).for_each(|n| db.run(&format!("vacuum analyze p{n}")));
     (server, db)
 }
 
-/// What a query's plan says of our node, or of why there is none.
+fn start(settings: &[&str]) -> (Server, Session) {
+    start_on(Build::Stock, settings)
+}
+
+fn major(db: &mut Session) -> u64 {
+    db.number("show server_version_num") / 10000
+}
+
+/// The setting that has a worker run every query that it can.
+fn in_worker(db: &mut Session) -> &'static str {
+    if major(db) == 15 { "force_parallel_mode" } else { "debug_parallel_query" }
+}
+
+/// What a query's plan says of our node, or of why there is none. Before 18, the latter is a notice.
 fn node(db: &mut Session, sql: &str) -> String {
-    let plan = db.ask(&format!("explain (analyze, pg_amapi, costs off) {sql}"));
+    let option = if major(db) == 18 { ", pg_amapi" } else { "" };
+    db.notices.try_iter().for_each(drop);
+    let plan = db.ask(&format!("explain (analyze, costs off{option}) {sql}"));
+    let notices: Vec<_> = db.notices.try_iter().collect();
     let labels = ["Scan Method: ", "Indexes: ", "Partitions ", "No Partition Scan: "];
-    let lines =
-        plan.lines().filter_map(|line| labels.iter().find_map(|it| line.trim().strip_prefix(it)));
+    let lines = plan.lines().chain(notices.iter().map(String::as_str));
+    let lines = lines.filter_map(|line| labels.iter().find_map(|it| line.trim().strip_prefix(it)));
     lines.collect::<Vec<_>>().join(", ")
 }
 
@@ -66,4 +103,11 @@ fn as_on_stock<T: PartialEq + std::fmt::Debug>(
     assert_eq!(test(db), stock);
     assert!(db.counter("partition_scan.planned") > before, "the node was not used");
     stock
+}
+
+/// For any server that has preloaded the module.
+pub fn assert_it_works(db: &mut Session) {
+    db.run(&format!("begin; {TABLE}; analyze p; set local pg_amapi.partition_scan = on"));
+    assert_eq!(node(db, NEWEST), "Index Only Scan Backward, p_k, Pruned: 0, Left: 12, Read: 1");
+    db.expect(&format!("{NEWEST}; rollback"), "5999\n5998");
 }

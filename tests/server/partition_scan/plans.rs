@@ -1,6 +1,6 @@
 //! What gets the node, and what is left to stock.
 
-use super::{NEWEST, as_on_stock, node, start};
+use super::{NEWEST, as_on_stock, in_worker, major, node, start};
 
 #[test]
 fn each_kind_of_scan_reads_only_the_partitions_that_it_needs() {
@@ -70,10 +70,13 @@ fn explain_shows_one_short_node() {
   Partitions Pruned: 2
   Partitions Left: 10",
     );
-    assert!(
-        db.ask("explain (generic_plan, verbose, format json) select note from p where k = $1")
-            .contains("(p.k = $1)")
-    );
+    let generic = match major(&mut db) {
+        15 => {
+            "prepare q as select note from p where k = $1; set plan_cache_mode = force_generic_plan; explain (verbose) execute q(1)"
+        }
+        _ => "explain (generic_plan, verbose, format json) select note from p where k = $1",
+    };
+    assert!(db.ask(generic).contains("(p.k = $1)"));
 }
 
 #[test]
@@ -253,9 +256,26 @@ fn a_generic_plan_that_locks_many_partitions_loses_to_a_custom_one() {
 
 #[test]
 fn workers_can_run_it() {
-    let (_server, mut db) = start(&["debug_parallel_query=on"]);
+    let (_server, mut db) = start(&[]);
+    let setting = in_worker(&mut db);
+    db.run(&format!("set {setting} = on"));
     let sql = "select note from p where k >= length(current_user) * 200 order by k limit 2";
     assert_eq!(as_on_stock(&mut db, |db| db.ask(sql)), "n1600\nn1601");
     let plan = db.ask(&format!("explain (analyze) {sql}"));
     assert!(plan.contains("Workers Launched: 1") && plan.contains("PartitionScan"), "{plan}");
+}
+
+#[test]
+fn a_nested_loop_may_search_every_partition_for_one_row_that_an_id_picks() {
+    let (_server, mut db) = start(&[]);
+    db.run("create table o as select g n, g % 3 kind from generate_series(1, 1000) g; create index on o (n); analyze o");
+    let one = "select note from o join p on id = n * 2 where n = 7";
+    let by_key =
+        "select b.note from p a join p b on b.id = a.v where a.k = 1707 + 0 * length(user)";
+    for (sql, rows) in [(one, "n2"), (by_key, "n1")] {
+        assert_eq!(as_on_stock(&mut db, |db| db.ask(sql)), rows);
+        assert!(node(&mut db, sql).ends_with("p_id, Pruned: 0, Left: 12, Read: 12"), "{sql}");
+    }
+    let unheard_of = "select note from o join p on id = n where kind = 9";
+    assert_eq!(node(&mut db, unheard_of), "a nested loop would search every partition");
 }

@@ -6,11 +6,13 @@ use std::time::{Duration, Instant};
 use postgres::error::{DbError, SqlState};
 use testbed::cluster::Cluster;
 
-use super::start;
-use crate::harness::{Session, scale, seed, standby_of};
+use super::start_on;
+use crate::harness::{Build, Session, scale, seed, standby_of};
 
 /// Each gives the same for every `$1` from 0 to 5999. The partition that comes and goes has only negative keys and ids.
-const READS: [&str; 4] = [
+const READS: [&str; 6] = [
+    "select count(*) from p where serial = $1",
+    "select count(*) from (select serial from p where serial <= $1 order by serial desc limit 1) s where serial = $1",
     "select count(*) from p where k = $1",
     "select count(v) from p where id = $1",
     "select count(*) from (select k from p where k >= $1 order by k limit 1) s where k = $1",
@@ -20,9 +22,9 @@ const READS: [&str; 4] = [
 /// `#` is a partition's number. Each item is one message.
 const CHANGES: [&[&str]; 6] = [
     &[
-        "create temp table saved on commit drop as table p#; truncate p#; insert into p# table saved; analyze p#",
+        "create temp table saved on commit drop as table p#; truncate p#; insert into p# (k, id, v, note) select k, id, v, note from saved; analyze p#",
     ],
-    &["reindex index p#_k_idx; reindex table p#"],
+    &["reindex index p#_k_idx", "reindex table p#"],
     &["reindex table concurrently p#"],
     &[
         "alter table p attach partition visitor for values from (-500) to (0)",
@@ -61,8 +63,21 @@ fn read(cluster: &Cluster, mode: &str, end: Instant) -> u64 {
 #[test]
 #[cfg_attr(feature = "test-valgrind", ignore = "it needs many statements a second")]
 fn readers_miss_no_row_beside_ddl() {
-    let (server, mut db) = start(&["hot_standby_feedback=on", "max_standby_streaming_delay=-1"]);
-    db.run("create table visitor (like p including indexes); insert into visitor values (-1, -1)");
+    soak(Build::Stock);
+}
+
+#[test]
+#[cfg_attr(feature = "test-valgrind", ignore = "it needs many statements a second")]
+fn nor_do_they_beside_the_other_features() {
+    soak(Build::Patched);
+}
+
+fn soak(build: Build) {
+    let (server, mut db) =
+        start_on(build, &["hot_standby_feedback=on", "max_standby_streaming_delay=-1"]);
+    // This column follows the key.
+    db.run("alter table p add serial int generated always as (k) stored; create index on p (serial); analyze p");
+    db.run("create table visitor (like p including indexes including generated); insert into visitor values (-1, -1)");
     let standby = standby_of(&server, &[]);
     let end = Instant::now() + Duration::from_secs(scale(8) as u64);
     scope(|scope| {

@@ -70,7 +70,7 @@ fn variable(text: &str) -> Result<String> {
     Ok(text.into())
 }
 
-fn peer(text: &str) -> Result<(String, PathBuf)> {
+pub(crate) fn peer(text: &str) -> Result<(String, PathBuf)> {
     let (name, prefix) = text
         .split_once('=')
         .filter(|(name, _)| !name.is_empty())

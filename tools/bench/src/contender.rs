@@ -16,6 +16,8 @@ pub const PATCHED: &str = "pg_amapi";
 pub const PRUNING: &str = "prune_early";
 /// The name of stock with the module, and with `pg_amapi.partition_scan` on.
 pub const SCANNING: &str = "partition_scan";
+/// The name of the patched server with `pg_amapi.prune_early` and `pg_amapi.partition_scan` on.
+pub const BOTH: &str = "both settings";
 /// The name of stock with the rows in a table that is not partitioned.
 pub const PLAIN: &str = "plain table";
 
@@ -54,6 +56,14 @@ impl Contender {
     /// A new cluster of the stock server at `prefix`, with the module and with `pg_amapi.partition_scan` on.
     pub fn scanning(prefix: &Path) -> Result<Self> {
         let mut contender = Self::with_module(SCANNING, prefix)?;
+        contender.cluster.set("pg_amapi.partition_scan", "on");
+        Ok(contender)
+    }
+
+    /// A new cluster of the patched server at `prefix`, with `pg_amapi.prune_early` and `pg_amapi.partition_scan` on.
+    pub fn both(prefix: &Path) -> Result<Self> {
+        let mut contender = Self::new(BOTH, prefix)?;
+        contender.cluster.set("pg_amapi.prune_early", "on");
         contender.cluster.set("pg_amapi.partition_scan", "on");
         Ok(contender)
     }

@@ -10,8 +10,8 @@ use testbed::packages;
 use testbed::series::Selection;
 
 use crate::costs::{
-    elsewhere, joins, keeping, locks, lookups, memory, partition_scan, peaks, plain, plans,
-    pruning, ranges, scans, settled, traps, workloads,
+    elsewhere, joins, keeping, locks, lookups, memory, partition_scan, patched_scans, peaks, plain,
+    plans, pruning, ranges, scans, settled, traps, web_app, workloads,
 };
 use crate::report;
 use crate::results::Results;
@@ -23,6 +23,9 @@ pub struct CostsOptions {
     /// Take only this measurement; may be repeated
     #[arg(long, value_enum)]
     only: Vec<Part>,
+    /// An unpatched PostgreSQL 15 to 18 for the measurement `peers`; may be repeated
+    #[arg(long, value_name = "NAME=PREFIX", value_parser = crate::command::peer, required_if_eq("only", "peers"))]
+    module_peer: Vec<(String, PathBuf)>,
     /// A new or empty directory for the report [default: under target/bench]
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
@@ -66,6 +69,14 @@ enum Part {
     ManyPartitions,
     /// Instructions of the queries in benches/plans, with partition_scan on and off
     Plans,
+    /// Instructions with partition_scan on each --module-peer
+    Peers,
+    /// Instructions with partition_scan on the patched server
+    PatchedScans,
+    /// Instructions of each operation of web-app
+    WebApp,
+    /// Their times, on a primary and a standby
+    WebAppTimes,
 }
 
 /// Takes the measurements, prints them and writes the report.
@@ -78,7 +89,12 @@ pub fn costs_command(cache: &Cache, recipe: &Recipe, options: &CostsOptions) -> 
     for part in if options.only.is_empty() { Part::value_variants() } else { &options.only } {
         if !matches!(
             part,
-            Part::Lookups | Part::Memory | Part::Keeping | Part::Peaks | Part::StrongLocks
+            Part::Lookups
+                | Part::Memory
+                | Part::Keeping
+                | Part::Peaks
+                | Part::StrongLocks
+                | Part::WebAppTimes
         ) {
             packages::require(cache, &["valgrind"])?;
         }
@@ -103,6 +119,10 @@ pub fn costs_command(cache: &Cache, recipe: &Recipe, options: &CostsOptions) -> 
                 [costs.scan_memory, costs.many_partitions] = partition_scan::measure_many(&stock)?
             }
             Part::Plans => costs.plans = plans::measure(&stock)?,
+            Part::Peers => costs.peers = partition_scan::measure_peers(&options.module_peer)?,
+            Part::PatchedScans => costs.patched_scans = patched_scans::measure(&stock, &patched)?,
+            Part::WebApp => costs.web_app = web_app::count(&stock, &patched)?,
+            Part::WebAppTimes => costs.web_app_times = web_app::time(&stock, &patched)?,
             Part::Ranges => {
                 let selection = Selection { first: None, without: vec!["key_ranges".into()] };
                 let without = Builder::new(cache, recipe)?.with_patches(&selection)?;

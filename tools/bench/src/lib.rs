@@ -10,6 +10,7 @@ mod flatten;
 mod measure;
 mod meter;
 mod mode;
+mod operations;
 mod plot;
 mod report;
 mod results;

@@ -11,7 +11,7 @@ use crate::contender::{Contender, PLAIN};
 use crate::flatten::flatten;
 use crate::mode::Mode;
 use crate::text::read_text;
-use crate::{setup, today};
+use crate::{operations, setup, today};
 
 /// The reference workload's query. It matches no row, so its time is all per-partition overhead.
 pub const REFERENCE_QUERY: &str = "select count(*) from pgbench_accounts where bid = 0";
@@ -20,7 +20,7 @@ pub const REFERENCE_QUERY: &str = "select count(*) from pgbench_accounts where b
 pub const WARM_UP: u32 = 8;
 
 /// The standing suite: directories of `benches/workloads`, and how each is run.
-const SUITE: [(&str, &[Mode]); 27] = [
+const SUITE: [(&str, &[Mode]); 28] = [
     ("by-id", &Mode::ALL),
     ("latest", &Mode::ALL),
     ("newest-ten", &Mode::ALL),
@@ -48,6 +48,7 @@ const SUITE: [(&str, &[Mode]); 27] = [
     ("foreign-key", &[Mode::Prepared]),
     ("values-update", &[Mode::Simple, Mode::Prepared]),
     ("few-partitions", &[Mode::Simple]),
+    ("web-app", &Mode::ALL),
 ];
 /// The one that needs pgaudit.
 const AUDITED: &str = "by-id-audited";
@@ -124,7 +125,13 @@ impl Workload {
     pub fn suite(only: &[String]) -> Result<Vec<Self>> {
         let read = |(name, modes)| {
             let dir = project_dir().join("benches/workloads").join::<&str>(name);
-            let files = Custom::read(Some(&dir.join("setup.sql")), &[dir.join("script.sql")], &[])?;
+            let mut files =
+                Custom::read(Some(&dir.join("setup.sql")), &[dir.join("script.sql")], &[])?;
+            let operations = operations::split(&files.scripts[0].0);
+            if !operations.is_empty() {
+                files.scripts = operations.into_iter().map(|it| (it.text, it.weight)).collect();
+                files.variables.push(format!("{}=1", operations::FRESH));
+            }
             Ok(Self::Custom(Custom { name: Some(name), modes, ..files }))
         };
         let is_wanted = |name| only.is_empty() || only.iter().any(|it| it == name);

@@ -199,8 +199,14 @@ impl Cluster {
 
     /// A new session in another database.
     pub fn connect_to(&self, database: &str) -> Result<Client> {
+        Ok(self.config().dbname(database).connect(NoTls)?)
+    }
+
+    /// How to connect, but for the database.
+    pub fn config(&self) -> postgres::Config {
         let mut config = Client::configure();
-        Ok(config.host_path(self.dir()).user("postgres").dbname(database).connect(NoTls)?)
+        config.host_path(self.dir()).user("postgres");
+        config
     }
 
     /// One of the install's client programs, aimed at this server.

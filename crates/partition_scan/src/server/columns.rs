@@ -57,11 +57,6 @@ impl<'m> Columns<'m> {
         let number = |it| (it as i32 + sys::FirstLowInvalidHeapAttributeNumber) as AttrNumber;
         self.0.members().map(number)
     }
-
-    /// For C, which must not change it.
-    pub fn as_ptr(&self) -> *mut sys::Bitmapset {
-        self.0.as_ptr()
-    }
 }
 
 /// For each column of a partition, its number in the table that the query names.
@@ -79,7 +74,7 @@ impl<'m> ColumnMap<'m> {
     ) -> Self {
         // SAFETY: A partition has the columns of every table above it. The map is in `context`.
         unsafe {
-            let build = || sys::build_attrmap_by_name((*table).rd_att, (*partition).rd_att, false);
+            let build = || sys::amapi_shim_map_by_name((*table).rd_att, (*partition).rd_att);
             let map = &*context.make_current(build);
             Self(pg::memory::array(map.attnums, map.maplen))
         }
@@ -107,12 +102,12 @@ impl<'m> ColumnMap<'m> {
     ///
     /// `expression` is null, an expression or a list of them.
     pub unsafe fn translate<T>(self, expression: *mut T, from: Index, to: Index) -> *mut T {
-        let map = AttrMap { attnums: self.0.as_ptr().cast_mut(), maplen: self.0.len() as i32 };
+        let mut map = AttrMap { attnums: self.0.as_ptr().cast_mut(), maplen: self.0.len() as i32 };
         // SAFETY: The map has each of the partition's columns, and is only read. The second call changes only the copy.
         unsafe {
             let (from, to) = (from as i32, to as i32);
             let copy: *mut Node =
-                sys::map_variable_attnos(expression.cast(), from, 0, &map, 0, &mut false);
+                sys::map_variable_attnos(expression.cast(), from, 0, &raw mut map, 0, &mut false);
             if from != to {
                 sys::ChangeVarNodes(copy, from, to, 0);
             }

@@ -3,7 +3,9 @@
 mod cache;
 mod columns;
 mod executor;
+pub mod patches;
 mod planner;
+mod ranges;
 mod scan_plan;
 
 pub use planner::explain_reason;

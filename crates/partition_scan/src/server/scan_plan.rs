@@ -23,14 +23,11 @@ pub enum Method {
     Bitmap,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 #[repr(C)]
-pub struct PlanLeaf {
-    pub table: Oid,
-    pub stream: u32,
-    /// These two are booleans, and leave the struct no padding.
-    pub was_empty: u16,
-    pub has_tables_layout: u16,
+pub struct LeafFlags {
+    pub was_empty: bool,
+    pub has_tables_layout: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -65,13 +62,11 @@ pub enum BitmapStep {
 /// Columns go by their numbers in the partitioned table.
 #[derive(Clone, Copy)]
 pub struct ScanPlan<'p> {
-    pub method: Method,
-    pub is_backward: bool,
-    /// This is 0 if the scan has no order.
-    pub num_streams: u32,
-    /// How many partitions the planner has pruned.
-    pub num_pruned: u32,
-    pub leaves: &'p [PlanLeaf],
+    pub scalars: Scalars,
+    pub leaves: &'p [Oid],
+    pub flags: &'p [LeafFlags],
+    /// Each leaf's stream, if there are several.
+    pub streams: &'p [u32],
     /// The first index of each leaf, then the second of each, and so on. One that a leaf lacks is 0.
     pub indexes: &'p [Oid],
     pub bitmap: &'p [BitmapStep],
@@ -99,23 +94,27 @@ pub struct ScanPlan<'p> {
 
 #[derive(Clone, Copy)]
 #[repr(C)]
-struct Scalars {
-    method: Method,
-    is_backward: u32,
-    num_streams: u32,
-    num_pruned: u32,
+pub struct Scalars {
+    pub method: Method,
+    /// This is 0 if the scan has no order.
+    pub num_streams: u32,
+    /// How many partitions the planner has pruned.
+    pub num_pruned: u32,
+    /// The subtransaction in which the planner has locked the indexes, or zeros.
+    pub indexes_locked_in: [u32; 2],
+    /// The type of the only index's first column if key ranges may serve, or 0.
+    pub ranged_type: Oid,
+    pub is_backward: bool,
+    /// Whether those ranges also say how soon in the scan's order a leaf's first row can come.
+    pub is_ordered_by_ranges: bool,
+    /// This leaves the struct no padding.
+    pub unused: u16,
 }
 
 impl<'p> ScanPlan<'p> {
     pub fn store(&self, node: &mut sys::CustomScan, context: Context) {
-        let scalars = Scalars {
-            method: self.method,
-            is_backward: self.is_backward.into(),
-            num_streams: self.num_streams,
-            num_pruned: self.num_pruned,
-        };
         node.custom_private = node::list_of([
-            pack(&[scalars], context),
+            pack(&[self.scalars], context),
             pack(self.leaves, context),
             pack(self.indexes, context),
             pack(self.bitmap, context),
@@ -125,6 +124,8 @@ impl<'p> ScanPlan<'p> {
             pack(self.levels, context),
             pack(self.oids, context),
             pack(self.children, context),
+            pack(self.flags, context),
+            pack(self.streams, context),
         ]);
         let expressions =
             [self.once, self.conditions, self.predicate, self.index_conditions, self.steps];
@@ -139,14 +140,10 @@ impl<'p> ScanPlan<'p> {
         unsafe {
             let (arrays, expressions) =
                 (List::from_raw(node.custom_private), List::from_raw(node.custom_exprs));
-            let Scalars { method, is_backward, num_streams, num_pruned } = unpack(arrays.nth(0))[0];
             let [once, conditions, predicate, index_conditions, steps] =
                 [0, 1, 2, 3, 4].map(|n| List::from_raw(expressions.nth(n)));
             Self {
-                method,
-                is_backward: is_backward != 0,
-                num_streams,
-                num_pruned,
+                scalars: unpack(arrays.nth(0))[0],
                 leaves: unpack(arrays.nth(1)),
                 indexes: unpack(arrays.nth(2)),
                 bitmap: unpack(arrays.nth(3)),
@@ -156,6 +153,8 @@ impl<'p> ScanPlan<'p> {
                 levels: unpack(arrays.nth(7)),
                 oids: unpack(arrays.nth(8)),
                 children: unpack(arrays.nth(9)),
+                flags: unpack(arrays.nth(10)),
+                streams: unpack(arrays.nth(11)),
                 once,
                 conditions,
                 predicate,
@@ -196,4 +195,10 @@ unsafe fn unpack<'p, T>(constant: *const sys::Const) -> &'p [T] {
         let len = (sys::amapi_shim_varsize(bytes.cast()) - HEADER) / size_of::<T>();
         core::slice::from_raw_parts(bytes.add(HEADER).cast(), len)
     }
+}
+
+/// Tells the current subtransaction from every other of this backend. It is never zeros.
+pub fn current_subtransaction() -> [u32; 2] {
+    // SAFETY: Both only read this process's state.
+    unsafe { [sys::amapi_shim_local_xid(), sys::GetCurrentSubTransactionId()] }
 }

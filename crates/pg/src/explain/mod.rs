@@ -31,6 +31,15 @@ impl Lines {
 #[cfg(not(postgres_18))]
 pub fn add_option(_: &'static Lines) {}
 
+/// Before PostgreSQL 18, sends a line that the option would have added as a `NOTICE`, if the statement is an `EXPLAIN`.
+pub fn notice_in_place_of_option(label: &CStr, value: &CStr) {
+    // SAFETY: Only this thread writes the variable, which is null or the portal that is running.
+    let portal = unsafe { sys::ActivePortal.as_ref() };
+    if cfg!(not(postgres_18)) && portal.is_some_and(|it| it.commandTag == sys::CMDTAG_EXPLAIN) {
+        crate::error!(c"pg_amapi").notice(c"%s: %s", (label, value));
+    }
+}
+
 /// An `ExplainState` that is within a node's or a plan's properties during `'a`.
 #[derive(Clone, Copy)]
 pub struct Explain<'a>(*mut sys::ExplainState, PhantomData<&'a ()>);

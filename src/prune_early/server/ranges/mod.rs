@@ -2,11 +2,9 @@
 
 mod cache;
 mod index;
-mod keys;
 mod quals;
 
 pub use cache::{PartitionIndexCache, invalidate};
-pub use keys::AcceptedKeys;
 use pg::sys;
 
 /// Other snapshots see a row before its writer has widened the range.

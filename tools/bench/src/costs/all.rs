@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::{
-    elsewhere, joins, keeping, locks, lookups, memory, partition_scan, peaks, plain, plans,
-    pruning, ranges, scans, settled, traps, workloads,
+    elsewhere, joins, keeping, locks, lookups, memory, partition_scan, patched_scans, peaks, plain,
+    plans, pruning, ranges, scans, settled, traps, web_app, workloads,
 };
 
 /// The part of the results that is not throughput. What was not measured is empty.
@@ -32,6 +32,10 @@ pub(crate) struct Costs {
     pub many_partitions: Vec<partition_scan::Row>,
     pub scan_memory: Vec<partition_scan::Row>,
     pub plans: Vec<plans::Row>,
+    pub peers: Vec<partition_scan::Row>,
+    pub patched_scans: Vec<patched_scans::Row>,
+    pub web_app: Vec<web_app::Count>,
+    pub web_app_times: Vec<web_app::Time>,
 }
 
 impl Costs {
@@ -61,6 +65,10 @@ impl Costs {
             ("Many partitions", section(&self.many_partitions, partition_scan::table)),
             ("Memory of partition scans", section(&self.scan_memory, partition_scan::memory_table)),
             ("Plans", section(&self.plans, plans::table)),
+            ("Partition scans on other servers", section(&self.peers, partition_scan::table)),
+            ("Partition scans, patched", section(&self.patched_scans, patched_scans::table)),
+            ("A web application", section(&self.web_app, web_app::count_table)),
+            ("A web application's times", section(&self.web_app_times, web_app::time_table)),
         ];
         all.into_iter().filter_map(|(title, table)| Some((title, table?)))
     }

@@ -30,6 +30,15 @@ pub fn take_between_marks(cluster: &Cluster) -> Result<u64> {
     take_matching(cluster, "callgrind.*.*[02468]")
 }
 
+/// The same for each of so many pairs of one backend's marks.
+pub fn take_each_between_marks(cluster: &Cluster, pairs: usize) -> Result<Vec<u64>> {
+    let mut counts = Vec::new();
+    for pair in 1..=pairs {
+        counts.push(take_matching(cluster, &format!("callgrind.*.{}", 2 * pair))?);
+    }
+    Ok(counts)
+}
+
 fn take_matching(cluster: &Cluster, pattern: &str) -> Result<u64> {
     let mut total = 0;
     for path in

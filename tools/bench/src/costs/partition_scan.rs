@@ -1,6 +1,6 @@
 //! What `partition_scan` gains on stock with the module, and what it costs where it stands aside.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::Result;
@@ -105,6 +105,23 @@ pub fn measure(stock: &Path) -> Result<Vec<Row>> {
     }
     pair.load(&setup("newest-ten/made-in-advance.sql"))?;
     rows.push(pair.query("newest-ten with a default and 30 empty", Mode::Simple, NEWEST_TEN)?);
+    Ok(rows)
+}
+
+/// Two of the suite on other unpatched servers, each of which has a name.
+pub fn measure_peers(peers: &[(String, PathBuf)]) -> Result<Vec<Row>> {
+    let mut rows = Vec::new();
+    for (peer, prefix) in peers {
+        let mut pair = Pair::new(prefix)?;
+        for workload in Workload::suite(&["newest-ten".into(), "by-id".into()])? {
+            pair.load(&workload)?;
+            for &mode in workload.modes() {
+                let cell =
+                    format!("{peer}, {}, {}", workload.name().unwrap_or_default(), mode.name());
+                rows.push(pair.row(cell, |it| workloads::count_workload(it, &workload, mode))?);
+            }
+        }
+    }
     Ok(rows)
 }
 

@@ -125,11 +125,7 @@ pub fn measure(patched: &Path) -> Result<[Vec<Row>; 2]> {
         ..row
     });
 
-    // A standby without a primary is in recovery like any other.
-    cluster.stop();
-    cluster.write("data/standby.signal", "")?;
-    testbed::user::hand_over(cluster.dir())?;
-    cluster.start()?;
+    workloads::make_standby(cluster)?;
     lookups.push(compare(cluster, "by id, 200, on a standby", script, tables, RUNS)?);
     Ok([lookups, in_vain])
 }

@@ -76,9 +76,10 @@ pub fn measure(stock: &Path, patched: &Path) -> Result<Vec<Cell>> {
     Ok(rows)
 }
 
-/// The reference workload and the suite.
+/// The reference workload and the suite, but for a workload of several scripts, of which a few runs are no fair sample.
 pub fn all() -> Result<impl Iterator<Item = Workload>> {
-    Ok([Workload::Reference { partitions: 100 }].into_iter().chain(Workload::suite(&[])?))
+    let suite = Workload::suite(&[])?.into_iter().filter(|it| it.scripts().len() == 1);
+    Ok([Workload::Reference { partitions: 100 }].into_iter().chain(suite))
 }
 
 /// The instructions of one of a workload's transactions, once warm.
@@ -114,6 +115,14 @@ pub fn restart_counting(contenders: &mut [Contender]) -> Result<()> {
         cluster.start()?;
     }
     Ok(())
+}
+
+/// Restarts a server as a standby. Without a primary, it is in recovery like any other.
+pub fn make_standby(cluster: &mut Cluster) -> Result<()> {
+    cluster.stop();
+    cluster.write("data/standby.signal", "")?;
+    testbed::user::hand_over(cluster.dir())?;
+    cluster.start()
 }
 
 /// The instructions of one statement, once warm.

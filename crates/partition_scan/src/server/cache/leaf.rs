@@ -4,7 +4,6 @@ use core::cell::Cell;
 use core::ffi::CStr;
 use core::iter::successors;
 use core::ptr::null_mut;
-use core::sync::atomic::Ordering::Relaxed;
 
 use pg::memory::{self, array};
 use pg::relation::Relation;
@@ -17,6 +16,10 @@ use crate::server::columns::{ColumnMap, Columns};
 
 /// No invalidation tells of a partition that grows, so its size is measured again after so many microseconds.
 const SIZE_LIFETIME: TimestampTz = 1_000_000;
+
+pub(super) fn is_due(measured_at: TimestampTz, now: TimestampTz) -> bool {
+    !(0..SIZE_LIFETIME).contains(&(now - measured_at))
+}
 
 #[derive(Clone, Copy, Default)]
 pub struct Size {
@@ -85,7 +88,7 @@ impl<'c> Leaf<'c> {
                 oid,
                 table: (*table).rd_id,
                 changes,
-                statistics_changes: Cell::new(STATISTICS.any.load(Relaxed)),
+                statistics_changes: Cell::new(STATISTICS.of_all()),
                 serial: cache.num_read.get(),
                 is_heap: class.relkind as u8 == sys::RELKIND_RELATION
                     && Relation::from_raw(partition).is_heap(),
@@ -109,14 +112,14 @@ impl<'c> Leaf<'c> {
     #[inline]
     pub(super) fn is_current(&self) -> bool {
         RELATIONS.of(self.oid) == self.changes
-            && (self.statistics_changes.get() == STATISTICS.any.load(Relaxed)
+            && (self.statistics_changes.get() == STATISTICS.of_all()
                 || self.has_current_statistics())
     }
 
     fn has_current_statistics(&self) -> bool {
         let are_current = successors(self.columns.get(), |it| it.next).all(LeafColumn::is_current);
         if are_current {
-            self.statistics_changes.set(STATISTICS.any.load(Relaxed));
+            self.statistics_changes.set(STATISTICS.of_all());
         }
         are_current
     }
@@ -132,17 +135,17 @@ impl<'c> Leaf<'c> {
         self.size.get().0
     }
 
-    /// Measures its size, unless that was done shortly before `now`.
+    /// Measures its size, unless that was done shortly before `now`. Returns when it was done.
     ///
     /// # Safety
     ///
     /// The partition is locked, and is a heap that this process can read.
-    #[inline]
-    pub unsafe fn measure_if_due(&self, now: TimestampTz) {
-        if !(0..SIZE_LIFETIME).contains(&(now - self.size.get().1)) {
+    pub(super) unsafe fn measure_if_due(&self, now: TimestampTz) -> TimestampTz {
+        if is_due(self.size.get().1, now) {
             // SAFETY: The partition is locked, and can be read.
             self.size.set((unsafe { measure(self.oid) }, now));
         }
+        self.size.get().1
     }
 }
 

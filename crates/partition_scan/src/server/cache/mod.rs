@@ -6,6 +6,7 @@
 
 mod index;
 mod leaf;
+mod leaves;
 mod statistics;
 
 use core::cell::Cell;
@@ -14,14 +15,14 @@ use core::ptr::null;
 use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 pub use index::IndexDefinition;
-pub use leaf::{Leaf, Size};
+pub use leaf::Leaf;
+pub use leaves::Leaves;
 use pg::Local;
 use pg::memory::Context;
 use pg::sys::{self, Datum, Oid};
-use statistics::MergedColumns;
 
 /// Counts the changes to each of many things, some of which share a counter.
-struct Changes {
+pub struct Changes {
     each: [AtomicU32; 4096],
     everything: AtomicU32,
     any: AtomicU32,
@@ -37,8 +38,12 @@ impl Changes {
         &self.each[key as usize % self.each.len()]
     }
 
-    fn of(&self, key: u32) -> u32 {
+    pub fn of(&self, key: u32) -> u32 {
         self.counter(key).load(Relaxed).wrapping_add(self.everything.load(Relaxed))
+    }
+
+    pub fn of_all(&self) -> u32 {
+        self.any.load(Relaxed)
     }
 
     /// The key 0 stands for everything.
@@ -49,7 +54,7 @@ impl Changes {
 }
 
 /// By a relation's OID.
-static RELATIONS: Changes = Changes::new();
+pub static RELATIONS: Changes = Changes::new();
 /// By the hash of a row's key in `pg_statistic`.
 static STATISTICS: Changes = Changes::new();
 static CACHE: Local<*const Cache<'static>> = Local::new(null());
@@ -68,10 +73,9 @@ pub struct Cache<'c> {
     /// How many leaves have been read, including those that have been replaced since.
     num_read: Cell<usize>,
     definitions: Cell<Option<&'c IndexDefinition<'c>>>,
-    merged: MergedColumns,
 }
 
-/// Drops the cache if most of it is out of date.
+/// Drops the cache if most of it is out of date, and any [`Leaves`] that are not worth keeping.
 ///
 /// # Safety
 ///
@@ -82,8 +86,10 @@ pub unsafe fn drop_if_wasteful() {
         let Some(cache) = CACHE.get().as_ref() else { return };
         if cache.num_read.get() > 2 * cache.len.get() + MIN_GARBAGE {
             CACHE.set(null());
+            leaves::RECENT.clear();
             sys::MemoryContextDelete(cache.context.as_ptr());
         }
+        leaves::RECENT.trim();
     }
 }
 
@@ -101,7 +107,6 @@ impl<'c> Cache<'c> {
                 len: Cell::new(0),
                 num_read: Cell::new(0),
                 definitions: Cell::new(None),
-                merged: MergedColumns::new(),
             }));
         }
         // SAFETY: The cache lasts until it is dropped.
@@ -117,11 +122,17 @@ impl<'c> Cache<'c> {
     pub unsafe fn leaf(&'c self, oid: Oid, table: sys::Relation) -> Option<&'c Leaf<'c>> {
         // SAFETY: The table is open.
         let table_oid = unsafe { (*table).rd_id };
-        match find(self.slots.get(), oid, table_oid).get() {
-            Some(leaf) if leaf.is_current() => Some(leaf),
-            // SAFETY: The table is open, and the partition is locked.
-            _ => Some(self.insert(unsafe { Leaf::read(oid, table, self) }?)),
+        if let Some(leaf) = self.known_leaf(oid, table_oid) {
+            return Some(leaf);
         }
+        // SAFETY: The table is open, and the partition is locked.
+        Some(self.insert(unsafe { Leaf::read(oid, table, self) }?))
+    }
+
+    /// The same if the catalogs need not be read for it, and so without a lock.
+    #[inline]
+    fn known_leaf(&self, oid: Oid, table: Oid) -> Option<&'c Leaf<'c>> {
+        find(self.slots.get(), oid, table).get().filter(|leaf| leaf.is_current())
     }
 
     fn insert(&self, leaf: &'c Leaf<'c>) -> &'c Leaf<'c> {
@@ -169,7 +180,8 @@ fn mix(value: u64) -> u64 {
     value.wrapping_mul(0x9e37_79b9_7f4a_7c15)
 }
 
-fn watch() {
+/// Has changes counted from now on.
+pub fn watch() {
     extern "C" fn relation_changed(_: Datum, relation: Oid) {
         RELATIONS.note(relation);
     }

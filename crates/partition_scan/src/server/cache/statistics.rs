@@ -1,6 +1,5 @@
 //! Reads the partitions' rows of `pg_statistic`, and makes one of the merged statistics.
 
-use core::cell::Cell;
 use core::cmp::Ordering;
 use core::ffi::{c_int, c_void};
 use core::iter::successors;
@@ -10,7 +9,7 @@ use core::ptr::{self, null_mut};
 use pg::memory::{self, Context, array};
 use pg::sys::{self, AttrNumber, Datum, FormData_pg_attribute, HeapTuple, Oid};
 
-use super::{Cache, Leaf, STATISTICS, mix};
+use super::{Cache, Leaf, STATISTICS};
 use crate::statistics::{self, Digest, Order, Statistics, Weighted};
 
 const SLOTS: usize = sys::STATISTIC_NUM_SLOTS as usize;
@@ -31,15 +30,6 @@ pub struct LeafColumn<'c> {
 impl LeafColumn<'_> {
     pub fn is_current(&self) -> bool {
         STATISTICS.of(self.hash) == self.changes
-    }
-}
-
-/// The last merged rows, each by a hash of its column and its leaves. Queries may alternate between sets of partitions.
-pub struct MergedColumns([Cell<(u64, HeapTuple)>; 64]);
-
-impl MergedColumns {
-    pub fn new() -> Self {
-        Self([const { Cell::new((0, null_mut())) }; 64])
     }
 }
 
@@ -68,8 +58,11 @@ impl<'c> Cache<'c> {
     /// # Safety
     ///
     /// `column` is one of the table's own.
-    #[inline]
-    pub unsafe fn is_analyzed(&self, leaf: &Leaf<'c>, column: &FormData_pg_attribute) -> bool {
+    pub(super) unsafe fn is_analyzed(
+        &self,
+        leaf: &Leaf<'c>,
+        column: &FormData_pg_attribute,
+    ) -> bool {
         // SAFETY: The column is the table's.
         unsafe { self.column(leaf, column) }.is_analyzed
     }
@@ -77,7 +70,6 @@ impl<'c> Cache<'c> {
     /// # Safety
     ///
     /// `column` is one of the own columns of the leaf's table.
-    #[inline]
     unsafe fn column(&self, leaf: &Leaf<'c>, column: &FormData_pg_attribute) -> &'c LeafColumn<'c> {
         let known =
             successors(leaf.columns.get(), |it| it.next).find(|it| it.number == column.attnum);
@@ -125,42 +117,31 @@ impl<'c> Cache<'c> {
         read
     }
 
-    /// A row of `pg_statistic` for a column of all these leaves, in the current context. It is null if the largest has none.
+    /// A row of `pg_statistic` for a column of all these leaves. It is null if the largest has none.
     ///
     /// # Safety
     ///
     /// `column` is one of the own columns of the leaves' table.
-    pub unsafe fn merged(
+    pub(super) unsafe fn merged(
         &self,
         leaves: &[&Leaf<'c>],
         largest: &Leaf,
         column: &FormData_pg_attribute,
+        context: Context,
     ) -> HeapTuple {
-        let serials = leaves.iter().map(|leaf| leaf.serial as u64);
-        let hash =
-            serials.fold(mix(column.attnum as u64), |hash, it| mix(hash ^ it).rotate_left(32));
-        let slot = &self.merged.0[hash as usize % self.merged.0.len()];
-        // SAFETY: A slot's row is null or a chunk of the cache's. It is copied before the server could run a query.
-        unsafe {
-            if slot.get().0 != hash {
-                let mut merged = null_mut();
-                memory::with_scratch(c"pg_amapi statistics", |scratch| {
-                    let digests = leaves
-                        .iter()
-                        .map(|leaf| (&self.column(leaf, column).digest, leaf.size().tuples as f32));
-                    let digests = scratch.collect(digests);
-                    let row = with_row(largest, column.attnum, |row| {
-                        merge(digests, row, column, scratch)
-                    });
-                    merged = self.context.make_current(|| sys::heap_copytuple(row));
-                });
-                let (_, replaced) = slot.replace((hash, merged));
-                if !replaced.is_null() {
-                    sys::heap_freetuple(replaced);
-                }
-            }
-            sys::heap_copytuple(slot.get().1)
-        }
+        let mut merged = null_mut();
+        // SAFETY: The digests and the row are of that column. The result is copied while the row is pinned.
+        memory::with_scratch(c"pg_amapi statistics", |scratch| unsafe {
+            let digests = leaves
+                .iter()
+                .map(|leaf| (&self.column(leaf, column).digest, leaf.size().tuples as f32));
+            let digests = scratch.collect(digests);
+            with_row(largest, column.attnum, |row| {
+                let row = merge(digests, row, column, scratch);
+                merged = context.make_current(|| sys::heap_copytuple(row));
+            });
+        });
+        merged
     }
 }
 
@@ -268,7 +249,8 @@ unsafe fn merge(
         let float = |it: &f32| it.to_bits() as Datum;
         let numbers = |numbers: &[f32]| {
             let datums = scratch.collect(numbers.iter().map(float));
-            sys::construct_array_builtin(datums.as_mut_ptr(), datums.len() as c_int, sys::FLOAT4OID)
+            let (start, len) = (datums.as_mut_ptr(), datums.len() as c_int);
+            sys::construct_array(start, len, sys::FLOAT4OID, 4, true, sys::TYPALIGN_INT as _)
                 as Datum
         };
         let values = |values: &[Datum]| {
@@ -327,7 +309,7 @@ unsafe fn merge(
         }
         row[sys::Anum_pg_statistic_stanullfrac as usize - 1] = float(&merged.null_fraction);
         row[sys::Anum_pg_statistic_stadistinct as usize - 1] = float(&merged.distinct);
-        let tuple = sys::heap_form_tuple((*catalog).rd_att, row.as_ptr(), nulls.as_ptr());
+        let tuple = sys::heap_form_tuple((*catalog).rd_att, row.as_mut_ptr(), nulls.as_mut_ptr());
         sys::table_close(catalog, lock);
         tuple
     }

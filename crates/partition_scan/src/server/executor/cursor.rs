@@ -20,7 +20,7 @@ const MAX_INDEX_COLUMNS: usize = sys::INDEX_MAX_KEYS as usize;
 enum Source {
     None,
     Index(IndexScanDesc),
-    Bitmap(TableScanDesc, *mut TIDBitmap),
+    Bitmap(*mut sys::BitmapWalk, *mut TIDBitmap),
     /// The whole table, and the index's predicate.
     Heap(TableScanDesc, *mut sys::ExprState),
     /// The same rows, sorted, and a slot for them.
@@ -128,24 +128,29 @@ impl<'q> Cursor<'q> {
         // SAFETY: The partition is open, and so are its indexes once `open_indexes` says so.
         unsafe {
             // A partition that was made in advance needs no index. A serializable transaction must say that it has looked there.
-            let may_skip =
-                scan.plan.leaves[leaf].was_empty != 0 && !pg::relation::is_serializable();
+            // With key ranges, looking once spares every later scan the partition.
+            let may_skip = scan.plan.flags[leaf].was_empty
+                && !pg::relation::is_serializable()
+                && scan.key_ranges.is_none();
             if may_skip
                 && sys::RelationGetNumberOfBlocksInFork(partition.table(), sys::MAIN_FORKNUM) == 0
             {
                 return;
             }
             scan.partitions.count_as_read(partition);
-            match scan.plan.method {
+            match scan.plan.scalars.method {
                 Method::Sequential => self.begin_without_index(scan, partition),
                 _ if !scan.partitions.open_indexes(partition) => {
                     READ_WITHOUT_INDEX.add(1);
                     self.begin_without_index(scan, partition);
                 }
-                Method::Index | Method::IndexOnly => {
-                    self.source = begin_index_scan(scan, partition)
+                method => {
+                    super::ranges::learn(scan, partition);
+                    self.source = match method {
+                        Method::Bitmap => begin_bitmap_scan(scan, partition),
+                        _ => begin_index_scan(scan, partition),
+                    };
                 }
-                Method::Bitmap => self.source = begin_bitmap_scan(scan, partition),
             }
         }
     }
@@ -160,9 +165,8 @@ impl<'q> Cursor<'q> {
             }
             match replace(&mut self.source, Source::None) {
                 Source::None | Source::Index(_) => {}
-                Source::Bitmap(heap, bitmap) => {
-                    sys::amapi_shim_end_bitmap(heap);
-                    sys::heap_rescan(heap, null_mut(), false, false, false, false);
+                Source::Bitmap(walk, bitmap) => {
+                    sys::amapi_shim_end_bitmap(walk);
                     sys::tbm_free(bitmap);
                 }
                 Source::Heap(heap, _) => sys::heap_endscan(heap),
@@ -197,9 +201,9 @@ impl<'q> Cursor<'q> {
                         }
                         must_recheck = (*index).xs_recheck;
                     }
-                    Source::Bitmap(heap, _) => {
+                    Source::Bitmap(walk, _) => {
                         if !sys::amapi_shim_next_in_bitmap(
-                            heap,
+                            walk,
                             self.prepare_stored(scan),
                             &mut self.is_lossy,
                         ) {
@@ -238,7 +242,7 @@ impl<'q> Cursor<'q> {
     /// `index` is the cursor's source.
     #[inline]
     unsafe fn fetch_by_index(&mut self, scan: &Scan, index: IndexScanDesc) -> bool {
-        let direction = if scan.plan.is_backward {
+        let direction = if scan.plan.scalars.is_backward {
             sys::BackwardScanDirection
         } else {
             sys::ForwardScanDirection
@@ -302,8 +306,8 @@ impl<'q> Cursor<'q> {
             }
             sys::ExecSetSlotDescriptor(self.stored, descriptor);
             self.sources.copy_from_slice(scan.plan.columns);
-            if scan.plan.leaves[partition.leaf].has_tables_layout == 0 {
-                let map = sys::build_attrmap_by_name(descriptor, scan.descriptor, false);
+            if !scan.plan.flags[partition.leaf].has_tables_layout {
+                let map = sys::amapi_shim_map_by_name(descriptor, scan.descriptor);
                 let numbers = array((*map).attnums, (*map).maplen);
                 self.sources.iter_mut().for_each(|it| *it = numbers[*it as usize - 1]);
                 sys::free_attrmap(map);
@@ -443,7 +447,7 @@ impl<'q> Cursor<'q> {
                 )
             };
             let table =
-                scan.plan.leaves[self.partition.expect("the cursor is in a partition").leaf].table;
+                scan.plan.leaves[self.partition.expect("the cursor is in a partition").leaf];
             self.store(scan.plan.columns.iter().map(column), table, (*slot).tts_tid);
             true
         }
@@ -459,15 +463,14 @@ unsafe fn begin_index_scan(scan: &Scan, partition: &Partition) -> Source {
     unsafe {
         let keys = scan.keys.get(scan, 0, index.relation());
         if index.scan.get().is_null() {
-            index.scan.set(sys::index_beginscan(
-                partition.table(),
+            let (table, snapshot) = (partition.table(), scan.snapshot());
+            index.scan.set(sys::amapi_shim_begin_index_scan(
+                table,
                 index.relation(),
-                scan.snapshot(),
-                null_mut(),
+                snapshot,
                 keys.count,
-                0,
             ));
-            (*index.scan.get()).xs_want_itup = scan.plan.method == Method::IndexOnly;
+            (*index.scan.get()).xs_want_itup = scan.plan.scalars.method == Method::IndexOnly;
         }
         sys::index_rescan(index.scan.get(), keys.keys, keys.count, null_mut(), 0);
     }
@@ -491,15 +494,13 @@ unsafe fn begin_bitmap_scan(scan: &Scan, partition: &Partition) -> Source {
                 .heap_scan
                 .set(sys::amapi_shim_begin_bitmap_scan(partition.table(), scan.snapshot()));
         }
-        let heap = partition.heap_scan.get();
-        (*heap).st.rs_tbmiterator = sys::tbm_begin_iterate(bitmap, null_mut(), 0);
-        Source::Bitmap(heap, bitmap)
+        Source::Bitmap(sys::amapi_shim_begin_bitmap(partition.heap_scan.get(), bitmap), bitmap)
     }
 }
 
 fn new_bitmap() -> *mut TIDBitmap {
     // SAFETY: Only this thread writes the variable.
-    unsafe { sys::tbm_create(sys::work_mem as usize * 1024, null_mut()) }
+    unsafe { sys::tbm_create((sys::work_mem as usize * 1024) as _, null_mut()) }
 }
 
 /// Adds the rows that the next step finds, and passes over that step's children.
@@ -535,10 +536,9 @@ unsafe fn add_to_bitmap(
                 let index = &partition.indexes[number as usize];
                 let keys = scan.keys.get(scan, number as usize, index.relation());
                 if index.scan.get().is_null() {
-                    index.scan.set(sys::index_beginscan_bitmap(
+                    index.scan.set(sys::amapi_shim_begin_bitmap_index_scan(
                         index.relation(),
                         scan.snapshot(),
-                        null_mut(),
                         keys.count,
                     ));
                 }

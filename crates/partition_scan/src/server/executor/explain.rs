@@ -23,7 +23,7 @@ pub unsafe extern "C" fn explain(
         let plan = &scan.plan;
         output.text(
             c"Scan Method",
-            match (plan.method, plan.is_backward) {
+            match (plan.scalars.method, plan.scalars.is_backward) {
                 (Method::Sequential, _) => c"Seq Scan",
                 (Method::Bitmap, _) => c"Bitmap Scan",
                 (Method::Index, false) => c"Index Scan",
@@ -62,12 +62,12 @@ pub unsafe extern "C" fn explain(
         show(c"One-Time Filter", plan.once);
         output.count(
             c"Partitions Pruned",
-            plan.num_pruned + (plan.leaves.len() - scan.survivors.len()) as u32,
+            plan.scalars.num_pruned + (plan.leaves.len() - scan.survivors.len()) as u32,
         );
         output.count(c"Partitions Left", scan.survivors.len() as u32);
         if let Some(counts) = (*node).ss.ps.instrument.as_ref().filter(|_| (*state).analyze) {
             output.count(c"Partitions Read", scan.partitions.num_read());
-            if plan.method == Method::IndexOnly {
+            if plan.scalars.method == Method::IndexOnly {
                 output.count(c"Heap Fetches", counts.ntuples2 as u32);
             }
             if counts.nfiltered2 > 0.0 {

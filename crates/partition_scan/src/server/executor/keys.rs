@@ -35,11 +35,17 @@ impl<'q> Keys<'q> {
         Self { of_index, expressions: Cell::new(null_mut()) }
     }
 
+    /// Whether [`get`](Self::get) still needs an index for this number.
+    pub fn need_index(&self, number: usize) -> bool {
+        self.of_index[number].get().is_none()
+    }
+
     /// The keys for the index with this number, with their values.
     ///
     /// # Safety
     ///
-    /// These are the keys of `scan`, and `index` is a leaf's open index with that number. The current context is the query's.
+    /// These are the keys of `scan`, and `index` is a leaf's open index with that number, if they [need one](Self::need_index).
+    /// The current context is the query's.
     #[inline]
     pub unsafe fn get(&self, scan: &Scan, number: usize, index: sys::Relation) -> IndexKeys {
         match self.of_index[number].get() {
@@ -92,7 +98,7 @@ impl IndexKeys {
     unsafe fn build(scan: &Scan, number: usize, index: sys::Relation) -> Self {
         let (mut keys, mut count, mut computed, mut arrays) =
             (null_mut(), 0, (null_mut(), 0), (null_mut(), 0));
-        let (array_keys, num_arrays) = match scan.plan.method {
+        let (array_keys, num_arrays) = match scan.plan.scalars.method {
             Method::Bitmap => (&raw mut arrays.0, &raw mut arrays.1),
             _ => (null_mut(), null_mut()),
         };

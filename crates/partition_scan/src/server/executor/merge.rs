@@ -9,15 +9,14 @@ use pg::memory::Growing;
 use pg::sys::{self, Datum, SortSupportData, TupleTableSlot};
 
 use super::Scan;
-use super::cursor::Cursor;
 
 /// # Invariants
 ///
 /// `heap` has the numbers of cursors that are at a row, and has room for one for each leaf.
+#[derive(Clone, Copy)]
 pub struct Merge<'q> {
     heap: *mut sys::binaryheap,
     comparer: &'q Comparer<'q>,
-    is_started: bool,
 }
 
 struct Comparer<'q> {
@@ -52,46 +51,43 @@ impl<'q> Merge<'q> {
         let heap = unsafe {
             sys::binaryheap_allocate(comparer.rows.len() as c_int, Some(compare), argument)
         };
-        Self { heap, comparer, is_started: false }
+        Self { heap, comparer }
     }
 
     pub fn reset(&mut self) {
         // SAFETY: The heap is ours.
         unsafe { sys::binaryheap_reset(self.heap) };
-        self.is_started = false;
     }
 
-    /// The least of the cursors' rows, or null. It must be given the same cursors until it is reset.
-    pub fn next(
-        &mut self,
-        cursors: &mut [Cursor<'q>],
-        scan: &Scan<'q>,
-        leaves: &[u32],
-    ) -> *mut TupleTableSlot {
-        // SAFETY: A cursor is in the heap only while it is at a row, and there are no more cursors than leaves.
+    /// The number of the cursor that is at the least row.
+    pub fn first(&self) -> Option<usize> {
+        // SAFETY: The heap is ours, and has a first element unless it is empty.
+        unsafe { ((*self.heap).bh_size > 0).then(|| sys::binaryheap_first(self.heap)) }
+    }
+
+    /// Adds a cursor that has come to its first row.
+    ///
+    /// # Safety
+    ///
+    /// `row` is that cursor's slot. The cursor is not moved on unless it is the first, and then `update_first` is called.
+    pub unsafe fn add(&mut self, number: usize, row: *mut TupleTableSlot) {
+        self.comparer.rows[number].set(row);
+        // SAFETY: There are no more cursors than leaves, and each one in the heap is at a row.
+        unsafe { sys::binaryheap_add(self.heap, number) }
+    }
+
+    /// For when the first cursor has been moved on.
+    ///
+    /// # Safety
+    ///
+    /// There is such a cursor, and `has_row` says whether it is at a row.
+    pub unsafe fn update_first(&mut self, has_row: bool) {
+        // SAFETY: Each cursor that stays in the heap is at a row.
         unsafe {
-            let heap = self.heap;
-            if !self.is_started {
-                self.is_started = true;
-                for (number, cursor) in cursors.iter_mut().enumerate() {
-                    self.comparer.rows[number].set(cursor.row());
-                    if !cursor.next(scan, leaves).is_null() {
-                        sys::binaryheap_add_unordered(heap, number);
-                    }
-                }
-                sys::binaryheap_build(heap);
-            } else if (*heap).bh_size > 0 {
-                let number = sys::binaryheap_first(heap);
-                if cursors[number].next(scan, leaves).is_null() {
-                    sys::binaryheap_remove_first(heap);
-                } else {
-                    sys::binaryheap_replace_first(heap, number);
-                }
-            }
-            if (*heap).bh_size > 0 {
-                cursors[sys::binaryheap_first(heap)].row()
+            if has_row {
+                sys::binaryheap_replace_first(self.heap, sys::binaryheap_first(self.heap));
             } else {
-                null_mut()
+                sys::binaryheap_remove_first(self.heap);
             }
         }
     }

@@ -7,22 +7,24 @@ mod merge;
 mod open_scans;
 mod partitions;
 mod pruning;
+mod ranges;
 
 use core::cell::Cell;
 use core::ffi::{CStr, c_int};
-use core::ops::Range;
 use core::ptr::{self, null_mut};
 
 use cursor::Cursor;
 use keys::Keys;
 use merge::Merge;
 use partitions::Partitions;
+pub use partitions::open_index;
 use pg::executor::Executor;
 use pg::memory::{Context, Growing};
 use pg::node;
 use pg::sys::{self, CustomScanState, ExprState, TupleTableSlot};
 use pruning::Pruning;
 
+use super::patches::KeyRanges;
 use super::scan_plan::ScanPlan;
 
 pub const NAME: &CStr = c"PartitionScan";
@@ -63,6 +65,8 @@ struct Scan<'q> {
     once: *mut ExprState,
     conditions: *mut ExprState,
     keys: Keys<'q>,
+    /// This is there if they may pass over a leaf.
+    key_ranges: Option<&'static KeyRanges>,
     pruning: Option<Pruning<'q>>,
     /// The leaves that pruning has left as the executor started.
     survivors: &'q [u32],
@@ -76,10 +80,20 @@ struct Run<'q> {
     is_started: bool,
     /// The leaves of this scan, stream by stream.
     leaves: Growing<'q, u32>,
-    /// The first `num_streams` are in use.
+    streams: Growing<'q, Stream>,
+    /// The first `num_begun` are in use, each for the stream of its number.
     cursors: Growing<'q, Cursor<'q>>,
-    num_streams: usize,
+    num_begun: usize,
     merge: Option<Merge<'q>>,
+}
+
+/// A part of a run's leaves.
+#[derive(Clone, Copy)]
+struct Stream {
+    start: u32,
+    end: u32,
+    /// None of its rows has a lower one, by [`ranges`].
+    least_rank: u64,
 }
 
 /// # Safety
@@ -113,7 +127,7 @@ unsafe extern "C" fn begin(node: *mut CustomScanState, estate: *mut sys::EState,
         );
         *(*estate).es_relations.add(custom_scan.scan.scanrelid as usize - 1) = null_mut();
 
-        let has_values = flags as u32 & sys::EXEC_FLAG_EXPLAIN_GENERIC == 0;
+        let has_values = flags & sys::AMAPI_SHIM_EXPLAIN_GENERIC == 0;
         let mut survivors = Growing::new(context, plan.leaves.len());
         let pruning = Pruning::begin(&plan, state, has_values, &mut survivors, context);
         let scan = &*context.alloc(Scan {
@@ -124,17 +138,23 @@ unsafe extern "C" fn begin(node: *mut CustomScanState, estate: *mut sys::EState,
             once: sys::ExecInitQual(plan.once.as_ptr(), state),
             conditions: sys::ExecInitQual(plan.conditions.as_ptr(), state),
             keys: Keys::new(&plan, context),
+            key_ranges: ranges::usable(&plan, (*estate).es_snapshot),
             pruning,
             survivors: survivors.into_slice(),
             partitions: Partitions::new(&plan, context),
             current: Cell::new(null_mut()),
         });
-        let (leaves, cursors) =
-            (Growing::new(context, scan.survivors.len()), Growing::new(context, 1));
         (*node.cast::<Node>()).scan = scan;
-        (*node.cast::<Node>()).run =
-            context.alloc(Run { is_started: false, leaves, cursors, num_streams: 0, merge: None });
+        (*node.cast::<Node>()).run = context.alloc(Run {
+            is_started: false,
+            leaves: Growing::new(context, scan.survivors.len()),
+            streams: Growing::new(context, 1),
+            cursors: Growing::new(context, 1),
+            num_begun: 0,
+            merge: None,
+        });
         if flags as u32 & sys::EXEC_FLAG_EXPLAIN_ONLY == 0 {
+            partitions::lock_indexes(&plan, scan.survivors, context);
             open_scans::add(scan);
         }
     }
@@ -196,11 +216,33 @@ impl<'q> Run<'q> {
         if !self.is_started {
             self.start(scan);
         }
-        match &mut self.cursors[..self.num_streams] {
-            [] => null_mut(),
-            [only] => only.next(scan, &self.leaves),
-            cursors => {
-                self.merge.get_or_insert_with(|| Merge::new(scan)).next(cursors, scan, &self.leaves)
+        match self.streams.len() {
+            0 => null_mut(),
+            1 if self.num_begun == 0 => self.begin_stream(scan),
+            1 => self.cursors[0].next(scan, &self.leaves),
+            _ => self.next_merged(scan),
+        }
+    }
+
+    /// A stream is begun only once its first row might be the next.
+    fn next_merged(&mut self, scan: &'q Scan<'q>) -> *mut TupleTableSlot {
+        let mut merge = self.merge.unwrap_or_else(|| Merge::new(scan));
+        self.merge = Some(merge);
+        // SAFETY: Only the first cursor is moved on, and one is added only when it is at a row.
+        unsafe {
+            if let Some(first) = merge.first() {
+                merge.update_first(!self.cursors[first].next(scan, &self.leaves).is_null());
+            }
+            loop {
+                let least = merge.first().map_or(null_mut(), |first| self.cursors[first].row());
+                let is_due = |&it: &Stream| least.is_null() || ranges::may_precede(scan, it, least);
+                if !self.streams.get(self.num_begun).is_some_and(is_due) {
+                    return least;
+                }
+                let row = self.begin_stream(scan);
+                if !row.is_null() {
+                    merge.add(self.num_begun - 1, row);
+                }
             }
         }
     }
@@ -215,26 +257,35 @@ impl<'q> Run<'q> {
             Some(pruning) => pruning.prune(&mut self.leaves),
             None => self.leaves.extend(scan.survivors.iter().copied()),
         }
-        if scan.plan.sort_keys.first().is_some_and(|it| it.is_descending) {
+        ranges::narrow(scan, &mut self.leaves);
+        let is_descending = scan.plan.sort_keys.first().is_some_and(|it| it.is_descending);
+        if is_descending {
             self.leaves.reverse();
         }
-        if scan.plan.num_streams <= 1 {
-            return self.add_stream(scan, 0..self.leaves.len());
+        if scan.plan.scalars.num_streams <= 1 {
+            return self.streams.push(Stream {
+                start: 0,
+                end: self.leaves.len() as u32,
+                least_rank: 0,
+            });
         }
-        let stream = |leaf: u32| scan.plan.leaves[leaf as usize].stream;
-        let position = |leaf: u32| if scan.plan.sort_keys[0].is_descending { !leaf } else { leaf };
-        self.leaves.sort_unstable_by_key(|&leaf| (stream(leaf), position(leaf)));
+        let stream = |leaf: u32| scan.plan.streams[leaf as usize];
+        if (scan.plan.scalars.num_streams as usize) < scan.plan.leaves.len() {
+            let position = |leaf: u32| if is_descending { !leaf } else { leaf };
+            self.leaves.sort_unstable_by_key(|&leaf| (stream(leaf), position(leaf)));
+        }
         let mut start = 0;
-        while let Some(&first) = self.leaves.get(start) {
-            let len =
-                self.leaves[start..].iter().take_while(|&&it| stream(it) == stream(first)).count();
-            self.add_stream(scan, start..start + len);
-            start += len;
+        for leaves in self.leaves.chunk_by(|&a, &b| stream(a) == stream(b)) {
+            let end = start + leaves.len() as u32;
+            self.streams.push(Stream { start, end, least_rank: 0 });
+            start = end;
         }
+        ranges::sort(scan, &mut self.streams, &self.leaves);
     }
 
-    fn add_stream(&mut self, scan: &Scan<'q>, leaves: Range<usize>) {
-        if self.num_streams == self.cursors.len() {
+    /// Gives the next stream a cursor, and returns its first row or null.
+    fn begin_stream(&mut self, scan: &'q Scan<'q>) -> *mut TupleTableSlot {
+        if self.num_begun == self.cursors.len() {
             // A resource owner takes long to find one of many pins of one descriptor, and a copy needs none.
             let descriptor = match &self.cursors[..] {
                 [] => scan.descriptor,
@@ -246,16 +297,20 @@ impl<'q> Run<'q> {
             // SAFETY: It is the table's descriptor, or a copy of that.
             self.cursors.push(unsafe { Cursor::new(scan, descriptor) });
         }
-        self.cursors[self.num_streams].aim(leaves);
-        self.num_streams += 1;
+        let Stream { start, end, .. } = self.streams[self.num_begun];
+        let cursor = &mut self.cursors[self.num_begun];
+        self.num_begun += 1;
+        cursor.aim(start as usize..end as usize);
+        cursor.next(scan, &self.leaves)
     }
 
     fn stop(&mut self, scan: &Scan<'q>) {
-        self.cursors[..self.num_streams].iter_mut().for_each(|cursor| cursor.leave_partition(scan));
+        self.cursors[..self.num_begun].iter_mut().for_each(|cursor| cursor.leave_partition(scan));
         if let Some(merge) = &mut self.merge {
             merge.reset();
         }
-        (self.is_started, self.num_streams) = (false, 0);
+        self.streams.clear();
+        (self.is_started, self.num_begun) = (false, 0);
         scan.current.set(null_mut());
     }
 }

@@ -154,7 +154,7 @@ unsafe extern "C" fn executor_start(query: *mut sys::QueryDesc, flags: c_int) {
 /// # Safety
 ///
 /// `node` has been started, and has not run.
-unsafe extern "C" fn wrap_tid_scans(node: *mut PlanState, nothing: *mut c_void) -> bool {
+unsafe extern "C" fn wrap_tid_scans(node: *mut PlanState, _: *mut c_void) -> bool {
     // SAFETY: The server calls `ExecProcNodeReal` when the node first runs, which is the same function for every TID scan.
     unsafe {
         let ours: unsafe extern "C" fn(_) -> _ = current_of;
@@ -163,7 +163,7 @@ unsafe extern "C" fn wrap_tid_scans(node: *mut PlanState, nothing: *mut c_void) 
         {
             TID_SCAN.set((*node).ExecProcNodeReal.replace(ours));
         }
-        sys::planstate_tree_walker_impl(node, Some(wrap_tid_scans), nothing)
+        sys::amapi_shim_walk_states(node, Some(wrap_tid_scans))
     }
 }
 
@@ -178,8 +178,7 @@ unsafe extern "C" fn current_of(node: *mut PlanState) -> *mut TupleTableSlot {
         let partition = (*node.cast::<sys::ScanState>()).ss_currentRelation;
         let oid = (*partition).rd_id;
         for scan in entries().map(|it| &*it.scan) {
-            let (is_ours, row) =
-                (scan.plan.leaves.iter().any(|it| it.table == oid), scan.current.get());
+            let (is_ours, row) = (scan.plan.leaves.contains(&oid), scan.current.get());
             let is_there = row.as_ref().is_some_and(|it| it.tts_tableOid == oid);
             (*scan.node).ss.ss_currentRelation = if is_ours { partition } else { null_mut() };
             (*scan.node).ss.ss_ScanTupleSlot = if is_there { row } else { null_mut() };

@@ -1,19 +1,20 @@
 //! Opens a leaf and its indexes when a scan gets there.
 //!
-//! The leaf was locked before the snapshot was taken, but its indexes were not. Waiting for one now could be a deadlock that stock
-//! does not have: whoever is rebuilding it may be waiting for a later partition, which stock would not hold yet. So an index whose
-//! lock is not free is done without, as is one that has been dropped.
+//! The leaf was locked before the snapshot was taken. With bulk locks, its indexes were locked when stock would lock them. Otherwise
+//! waiting for one now could be a deadlock that stock does not have: whoever is rebuilding it may be waiting for a later partition,
+//! which stock would not hold yet. So an index whose lock is not free is done without, as is one that has been dropped.
 
 use core::cell::Cell;
 use core::iter::successors;
 use core::ptr::null_mut;
 
-use pg::memory::Context;
+use pg::memory::{Context, Growing};
 use pg::relation;
 use pg::sys::{self, IndexScanDesc, Oid, Relation};
 
 use crate::counters::READ;
-use crate::server::scan_plan::ScanPlan;
+use crate::server::patches;
+use crate::server::scan_plan::{self, ScanPlan};
 
 const LOCK: sys::LOCKMODE = sys::AccessShareLock as sys::LOCKMODE;
 
@@ -69,7 +70,7 @@ impl<'q> Partitions<'q> {
     pub fn open(&self, leaf: usize) -> &'q Partition<'q> {
         let partition = self.known[leaf].get().unwrap_or_else(|| self.add(leaf));
         if partition.table.get().is_null() {
-            let oid = self.plan.leaves[leaf].table;
+            let oid = self.plan.leaves[leaf];
             lock_in_worker(oid);
             // SAFETY: The planner or the plan cache has locked it.
             partition.table.set(unsafe { sys::relation_open(oid, sys::NoLock as sys::LOCKMODE) });
@@ -96,7 +97,7 @@ impl<'q> Partitions<'q> {
     pub fn open_indexes(&self, partition: &Partition) -> bool {
         for (number, index) in partition.indexes.iter().enumerate() {
             if index.relation().is_null() {
-                let table = self.plan.leaves[partition.leaf].table;
+                let table = self.plan.leaves[partition.leaf];
                 index.relation.set(open_index(self.plan.index(partition.leaf, number), table));
             }
         }
@@ -160,15 +161,45 @@ impl Partition<'_> {
 
 /// A parallel worker takes its own locks, for which it never waits, since its leader has them.
 pub fn lock_in_worker(table: Oid) {
-    // SAFETY: The variable is set once, as the process starts.
-    if unsafe { sys::ParallelWorkerNumber } >= 0 {
+    if is_worker() {
         relation::lock(table, LOCK);
     }
 }
 
+fn is_worker() -> bool {
+    // SAFETY: The variable is set once, as the process starts.
+    unsafe { sys::ParallelWorkerNumber >= 0 }
+}
+
+/// With bulk locks, locks the indexes of these leaves in the order in which stock would start their scans.
+pub fn lock_indexes(plan: &ScanPlan, leaves: &[u32], context: Context) {
+    let Some(bulk) = patches::bulk_locks() else { return };
+    if plan.scalars.indexes_locked_in == scan_plan::current_subtransaction() || is_worker() {
+        return;
+    }
+    let mut indexes = Growing::new(context, leaves.len() * plan.index_conditions.len());
+    match plan.index_conditions.len() {
+        1 if leaves.len() == plan.leaves.len() => indexes.extend(plan.indexes.iter().copied()),
+        count => {
+            for &leaf in leaves {
+                indexes.extend((0..count).map(|number| plan.index(leaf as usize, number)));
+            }
+        }
+    }
+    if indexes.contains(&0) {
+        indexes.retain(|index| index != 0);
+    }
+    if plan.scalars.num_streams == 1 && plan.sort_keys[0].is_descending {
+        indexes.reverse();
+    }
+    (bulk.lock_all)(&indexes, LOCK, true);
+}
+
 /// The index, or null if it cannot be had at once, or no longer has every row of `table`.
-fn open_index(oid: Oid, table: Oid) -> Relation {
-    if oid == 0 || !relation::try_lock(oid, LOCK) {
+pub fn open_index(oid: Oid, table: Oid) -> Relation {
+    // Asking for a bulk lock again would make it an ordinary one.
+    let is_held = || patches::bulk_locks().is_some_and(|bulk| (bulk.holds)(oid, LOCK));
+    if oid == 0 || !(is_held() || relation::try_lock(oid, LOCK)) {
         return null_mut();
     }
     // SAFETY: It is locked, and this is what `index_open` does, apart from raising errors.

@@ -1,7 +1,9 @@
 //! The planner's hooks, and what one statement's planning has done so far.
 
+mod locks;
 mod paths;
 mod plan;
+mod ranges;
 mod steps;
 mod table;
 mod tree;
@@ -12,7 +14,7 @@ use core::iter::successors;
 use core::ptr::{self, null, null_mut};
 
 use pg::executor::Executor;
-use pg::explain::Explain;
+use pg::explain::{self, Explain};
 use pg::memory::Context;
 use pg::node::{self, List};
 use pg::sys::{self, ParamListInfo, PlannedStmt, PlannerInfo, Query, RangeTblEntry, RelOptInfo};
@@ -29,6 +31,8 @@ use crate::reason::Reason;
 const LOCKING: f64 = 80.0;
 /// The cache of a plan's dependency that no invalidation can match. Its hash value is a [`Reason`].
 const REASON_CACHE: c_int = -0x616d;
+/// The label of that reason in `EXPLAIN`.
+const NO_SCAN: &CStr = c"No Partition Scan";
 
 static NEXT_PLANNER: Local<sys::planner_hook_type> = Local::new(None);
 static NEXT_RELATION_INFO: Local<sys::get_relation_info_hook_type> = Local::new(None);
@@ -192,10 +196,13 @@ unsafe fn try_node(
             planning.tables().for_each(|table| table.tree.prepare_for_stock());
             return with_reason(plan_again(copy, plan), reason);
         }
+        let mut added = &[][..];
         for table in planning.tables() {
             PLANNED.add(1);
-            if table.is_alone {
+            // A query for `min` and `max` plans the same table several times.
+            if table.is_alone && table.tree.locked != added {
                 table.tree.add_to_plan(&mut *statement, planning.context);
+                added = table.tree.locked;
             }
             (*(*statement).planTree).total_cost +=
                 table.tree.leaves.len() as f64 * LOCKING * sys::cpu_operator_cost;
@@ -232,6 +239,7 @@ unsafe fn plan_again(
 /// `statement` is a new plan in the current memory context.
 unsafe fn with_reason(statement: *mut PlannedStmt, reason: Reason) -> *mut PlannedStmt {
     reason.count();
+    explain::notice_in_place_of_option(NO_SCAN, Reason::WORDS[reason as usize]);
     let item =
         sys::PlanInvalItem { cacheId: REASON_CACHE, hashValue: reason as u32, ..node::blank() };
     // SAFETY: The item lasts as long as the plan.
@@ -252,7 +260,7 @@ pub fn explain_reason(executor: Executor, output: Explain) {
             .find(|it| it.cacheId == REASON_CACHE)
     };
     if let Some(reason) = reason {
-        output.text(c"No Partition Scan", Reason::WORDS[reason.hashValue as usize]);
+        output.text(NO_SCAN, Reason::WORDS[reason.hashValue as usize]);
     }
 }
 
@@ -271,11 +279,9 @@ unsafe extern "C" fn relation_info(
             next(root, oid, is_parent, rel);
         }
         let Some(planning) = Planning::of(root) else { return };
-        let mut ancestors = successors((*rel).parent.as_mut(), |it| it.parent.as_mut());
-        let Some(top) = ancestors.by_ref().take_while(|it| !it.part_scheme.is_null()).last() else {
-            return;
-        };
-        let top = ptr::from_mut(top);
+        let partitioned =
+            table::ancestors(root, rel).take_while(|&it| !(*it).part_scheme.is_null());
+        let Some(top) = partitioned.last() else { return };
         if is_parent || planning.last_seen.replace(top) == top {
             return;
         }

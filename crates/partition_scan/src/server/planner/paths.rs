@@ -6,11 +6,16 @@ use pg::memory::array;
 use pg::node::{self, List};
 use pg::sys::{self, AttrNumber, IndexOptInfo, IndexPath, Path, PathKey};
 
+use super::ranges;
 use super::table::Table;
 use super::tree::Level;
 use crate::server::columns::Columns;
 use crate::server::scan_plan::SortKey;
 use crate::streams::{self, Child, OrderedLevel};
+
+/// A scheme has its strategy as a `char`.
+const RANGE: u8 = b'r';
+const LIST: u8 = b'l';
 
 const METHODS: &sys::CustomPathMethods = &sys::CustomPathMethods {
     CustomName: crate::server::executor::NAME.as_ptr(),
@@ -26,13 +31,15 @@ pub struct ScanPath<'p> {
     /// Those that the nodes above may need. The path's target can change later, but not to need more.
     pub columns: &'p Columns<'p>,
     pub order: Order<'p>,
+    /// The fraction of the leaves that key ranges are expected to leave to each scan.
+    pub share_in_range: f64,
 }
 
 /// In which order a path returns its rows.
 #[derive(Clone, Copy, Default)]
 pub struct Order<'p> {
     pub keys: &'p [SortKey],
-    /// Each leaf's, if there are any keys.
+    /// Each leaf's, if there are several.
     pub streams: &'p [u32],
     pub num_streams: u32,
 }
@@ -98,7 +105,8 @@ unsafe fn add<'p>(
         let outer = of_child.param_info.as_ref().map_or(null_mut(), |it| it.ppi_req_outer);
         let param_info = sys::get_baserel_parampathinfo(table.root, rel, outer);
         let join_quals = param_info.as_ref().map_or(null_mut(), |it| it.ppi_clauses);
-        let share = share_reached(table, [(*rel).baserestrictinfo, join_quals]);
+        let share_in_range = ranges::share_in_range(table, child);
+        let share = share_reached(table, [(*rel).baserestrictinfo, join_quals]).min(share_in_range);
 
         // The child's cost has one descent of one index. A merge makes the first of each stream before it returns a row.
         let descent = match of_child.pathtype {
@@ -122,13 +130,13 @@ unsafe fn add<'p>(
             parallel_safe: of_child.parallel_safe && (*rel).consider_parallel,
             parallel_workers: 0,
             rows: if outer.is_null() { of_child.rows } else { rows },
-            disabled_nodes: of_child.disabled_nodes,
             startup_cost: of_child.startup_cost + descents(streams),
             total_cost: of_child.startup_cost
                 + running
                 + descents(table.tree.leaves.len() as f64)
                 + merging,
             pathkeys: sys::list_copy_head(of_child.pathkeys, order.keys.len() as i32),
+            ..*of_child
         };
         let base = sys::CustomPath {
             path,
@@ -137,7 +145,8 @@ unsafe fn add<'p>(
             methods: METHODS,
             ..node::blank()
         };
-        let path = table.planning.context.alloc(ScanPath { base, table, columns, order });
+        let path = ScanPath { base, table, columns, order, share_in_range };
+        let path = table.planning.context.alloc(path);
         sys::add_path(rel, ptr::from_mut(path).cast());
     }
 }
@@ -196,6 +205,9 @@ impl<'p> Order<'p> {
             return Self::default();
         }
         let levels = context.collect(table.tree.levels.iter().map(|it| ordered_level(it, keys)));
+        if streams::is_plainly_one(levels) {
+            return Self { keys, num_streams: 1, streams: &[] };
+        }
         let streams = context.collect(table.tree.leaves.iter().map(|_| 0));
         Self { keys, num_streams: streams::assign(levels, streams), streams }
     }
@@ -217,18 +229,14 @@ unsafe fn sort_key(table: &Table, index: &IndexOptInfo, pathkey: &PathKey) -> Op
                     .is_null()
         };
         let n = (0..index.nkeycolumns as usize).find(is_its)?;
-        let type_ = *index.opcintype.add(n);
+        let (type_, strategy) =
+            (*index.opcintype.add(n), sys::amapi_shim_pathkey_strategy(pathkey));
         Some(SortKey {
             column: table.tree.leaves[0].map.in_table(*index.indexkeys.add(n) as AttrNumber),
-            is_descending: pathkey.pk_cmptype == sys::COMPARE_GT,
+            is_descending: strategy as u32 == sys::BTGreaterStrategyNumber,
             nulls_first: pathkey.pk_nulls_first,
             family,
-            operator: sys::get_opfamily_member_for_cmptype(
-                family,
-                type_,
-                type_,
-                pathkey.pk_cmptype,
-            ),
+            operator: sys::get_opfamily_member(family, type_, type_, strategy as i16),
             collation: (*class).ec_collation,
         })
     }
@@ -252,10 +260,10 @@ fn ordered_level<'p>(level: &Level<'p>, keys: &[SortKey]) -> OrderedLevel<'p> {
                 && *scheme.partcollation.add(n) == key.collation
                 && key.is_descending == keys[0].is_descending
         };
-        let has_ordered_bounds = match bounds.strategy {
-            sys::PARTITION_STRATEGY_RANGE => true,
+        let has_ordered_bounds = match scheme.strategy as u8 {
+            RANGE => true,
             // No partition may have a value between two of another's.
-            sys::PARTITION_STRATEGY_LIST => array(bounds.indexes, bounds.nindexes).is_sorted(),
+            LIST => array(bounds.indexes, bounds.nindexes).is_sorted(),
             _ => false,
         };
         ordered.is_ordered = has_ordered_bounds

@@ -7,13 +7,14 @@ use pg::node::{self, List};
 use pg::sys::{self, AttrNumber, IndexOptInfo, IndexPath, Oid, Path, Plan, PlannerInfo};
 
 use super::paths::ScanPath;
+use super::ranges::RangedSearch;
 use super::steps::run_time_steps;
 use super::table::Table;
 use crate::reason::Reason;
 use crate::rule::{self, Choice};
 use crate::server::columns::Columns;
 use crate::server::executor::PLAN_METHODS;
-use crate::server::scan_plan::{BitmapStep, Method, PlanLeaf, PlanLevel, ScanPlan};
+use crate::server::scan_plan::{self, BitmapStep, Method, PlanLevel, Scalars, ScanPlan};
 
 /// # Safety
 ///
@@ -116,7 +117,9 @@ unsafe fn fill_in(
             rows_fetched: selectivity(child_path) * (*table.stand_in).tuples,
             fraction: fraction_run(&*table.root, &path.base.path),
             is_unpruned_inner: !(*child_path).param_info.is_null()
-                && steps.iter().all(|it| it[1].is_null()),
+                && steps.iter().all(|it| it[1].is_null())
+                && !rule::is_few(path.share_in_range)
+                && !has_one_outer_row(table, &*(*child_path).param_info),
             is_pruned_at_run_time,
             has_rival_index: List::from_raw((*table.stand_in).indexlist).structs().any(is_rival),
         })?;
@@ -127,12 +130,26 @@ unsafe fn fill_in(
             oids.extend(level.oids.iter().copied());
             children.extend(level.children.iter().copied());
         }
+        let ranged = RangedSearch::of(table, child_path);
+        let is_ordered_by_ranges = ranged.as_ref().is_some_and(|it| it.gives(&path.order));
+        let ranged = ranged.filter(|it| is_ordered_by_ranges || it.has_strict_condition());
         let plan = ScanPlan {
-            method: search.method,
-            is_backward: search.is_backward,
-            num_streams: path.order.num_streams,
-            num_pruned: tree.num_pruned() as u32,
-            leaves: leaves(path),
+            scalars: Scalars {
+                method: search.method,
+                num_streams: path.order.num_streams,
+                num_pruned: tree.num_pruned() as u32,
+                indexes_locked_in: match tree.has_index_locks {
+                    true => scan_plan::current_subtransaction(),
+                    false => [0; 2],
+                },
+                ranged_type: ranged.map_or(0, |it| it.type_),
+                is_backward: search.is_backward,
+                is_ordered_by_ranges,
+                unused: 0,
+            },
+            leaves: tree.leaves.oids,
+            flags: context.collect(tree.leaves.flags()),
+            streams: path.order.streams,
             indexes: indexes(table, &search),
             bitmap: &search.bitmap,
             columns: context
@@ -158,23 +175,12 @@ unsafe fn fill_in(
     Ok(())
 }
 
-fn leaves<'p>(path: &ScanPath<'p>) -> &'p [PlanLeaf] {
-    let leaves = path.table.tree.leaves.iter().enumerate().map(|(number, leaf)| PlanLeaf {
-        table: leaf.oid,
-        stream: path.order.streams.get(number).copied().unwrap_or(0),
-        was_empty: (leaf.size().pages == 0).into(),
-        has_tables_layout: leaf.has_tables_layout.into(),
-    });
-    path.table.planning.context.collect(leaves)
-}
-
 /// For each of the search's indexes, every leaf's equal one, or 0.
 fn indexes<'p>(table: &Table<'p>, search: &Search) -> &'p [Oid] {
     let leaves = table.tree.leaves;
     let mut all = Growing::new(table.planning.context, search.indexes.len() * leaves.len());
     for &(oid, _) in search.indexes.iter() {
-        let definition = table.definition(oid);
-        all.extend(leaves.iter().map(|leaf| leaf.index(definition).unwrap_or(0)));
+        all.extend(leaves.indexes(table.definition(oid)).iter().copied());
     }
     all.into_slice()
 }
@@ -197,6 +203,32 @@ unsafe fn returned_columns<'p>(
         if can_return && needed.contains(column) { column } else { 0 }
     };
     table.planning.context.collect(keys.iter().zip(can_return).map(column))
+}
+
+/// Whether a nested loop's outer side is one table, of which a qual picks a row by a column whose values all differ.
+///
+/// # Safety
+///
+/// `parameters` are those of a path of the table's, and the planner has estimated the size of each relation.
+unsafe fn has_one_outer_row(table: &Table, parameters: &sys::ParamPathInfo) -> bool {
+    let mut relid = 0;
+    // SAFETY: The array has an element for each member of the set, and a relation's quals are `RestrictInfo`s.
+    unsafe {
+        if !sys::bms_get_singleton_member(parameters.ppi_req_outer, &mut relid) {
+            return false;
+        }
+        let outer = *(*table.root).simple_rel_array.add(relid as usize);
+        let ours = table.planning.tables().find(|it| it.rel == outer);
+        let Some(outer) = ours.map_or(outer, |it| it.stand_in).as_ref() else { return false };
+        // A value that the statistics lack is expected in far less than a row, though it may since have become common.
+        let picks_one = |qual: &sys::RestrictInfo| {
+            let operator = node::cast::<sys::OpExpr>(qual.clause).map(|it| it.opno);
+            operator.is_some_and(|it| sys::get_oprrest(it) == sys::F_EQSEL)
+                && (0.5..1.5).contains(&(qual.norm_selec * outer.tuples))
+        };
+        outer.rtekind == sys::RTE_RELATION
+            && List::from_raw(outer.baserestrictinfo).structs().any(picks_one)
+    }
 }
 
 /// The fraction of a table's rows that a path fetches.

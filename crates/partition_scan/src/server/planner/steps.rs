@@ -55,10 +55,8 @@ pub unsafe fn run_time_steps(level: &RelOptInfo, quals: *mut sys::List) -> [*mut
         };
         let mut path = sys::Path { parent: partitions[0], ..node::blank() };
         let paths = node::list_of([ptr::from_mut(&mut path)]);
-        if sys::make_partition_pruneinfo(&mut root, relations[1], paths, quals) < 0 {
-            return [null_mut(); 2];
-        }
-        let all = &*List::from_raw(root.partPruneInfos).nth::<sys::PartitionPruneInfo>(0);
+        let all = sys::amapi_shim_make_pruneinfo(&mut root, relations[1], paths, quals);
+        let Some(all) = all.as_ref() else { return [null_mut(); 2] };
         let levels = List::from_raw(List::from_raw(all.prune_infos).nth(0));
         let steps = &*levels.nth::<sys::PartitionedRelPruneInfo>(0);
         [steps.initial_pruning_steps, steps.exec_pruning_steps]

@@ -7,14 +7,16 @@ use core::ptr::{self, null_mut};
 use pg::bitmapset::Bitmapset;
 use pg::memory::Context;
 use pg::node::{List, RangeTable};
+use pg::partition::{PartitionedTable, Partitions};
 use pg::sys::{self, AttrNumber, HeapTuple, IndexOptInfo, PlannerInfo, RelOptInfo};
 
 use super::Planning;
 use super::tree::Tree;
 use crate::reason::Reason;
 use crate::rule::{self, unless};
-use crate::server::cache::{IndexDefinition, Leaf, Size};
+use crate::server::cache::{IndexDefinition, Leaf};
 use crate::server::columns::Columns;
+use crate::server::patches;
 
 /// How many entries an index is taken to have on a page, if it has never been counted.
 const ENTRIES_PER_PAGE: f64 = 250.0;
@@ -65,25 +67,23 @@ impl<'p> Table<'p> {
         // SAFETY: The server has each table above the leaf open and pruned, and nothing else refers to the leaf's relation yet.
         unsafe {
             let entry = |rel: *mut RelOptInfo| *(*root).simple_rte_array.add((*rel).relid as usize);
-            let ancestors =
-                || successors(Some((*stand_in).parent), |&it| (it != rel).then(|| (*it).parent));
-            if ancestors().all(|it| sys::bms_membership((*it).live_parts) == sys::BMS_SINGLETON) {
+            let parent = ancestors(root, stand_in).next().expect("a partition has a parent");
+            let levels = || ancestors(root, stand_in).take_while(|&it| it != rel).chain([rel]);
+            if levels().all(|it| sys::bms_membership((*it).live_parts) == sys::BMS_SINGLETON) {
                 rule::check_count(1)?;
             }
+            if parent == rel {
+                check_top_level(root, &*rel, (*entry(rel)).relid, planning.context)?;
+            }
+            let has_pruned_below = patches::prune_early().is_some_and(|it| (it.has_pruned_below)());
+            unless(has_pruned_below, Reason::PrunedBelow)?;
             check_placement(&*root, &*rel, &*entry(rel))?;
             let uses = Uses::of(&*root, &*rel, planning.context);
             let has_no_index = uses.searched.is_empty() || (*stand_in).indexlist.is_null();
             unless(has_no_index && uses.needs_scan, Reason::Sequential)?;
 
             let table = sys::RelationIdGetRelation((*entry(rel)).relid);
-            let tree = Tree::new(
-                root,
-                rel,
-                table,
-                (*entry(stand_in)).relid,
-                planning.cache,
-                planning.context,
-            );
+            let tree = Tree::new(root, rel, table, planning.cache, planning.context);
             let statistics = check_leaves(&tree, &uses)
                 .and_then(|()| merge_statistics(planning, &tree, &uses, table));
             sys::RelationClose(table);
@@ -96,12 +96,11 @@ impl<'p> Table<'p> {
             };
 
             // The server's loops go on to the next partition that is left, so they end here. Each is at its last relation.
-            for level in ancestors() {
+            for level in levels() {
                 let live = Bitmapset::copy_of(planning.context, (*level).live_parts);
                 let is_ahead = |&index: &usize| (*(*level).part_rels.add(index)).is_null();
                 let mut ahead = Bitmapset::new(planning.context);
-                let first =
-                    live.members().filter(is_ahead).nth(usize::from(level == (*stand_in).parent));
+                let first = live.members().filter(is_ahead).nth(usize::from(level == parent));
                 if let Some(first) = first {
                     ahead.add_range(first..live.span().end);
                 }
@@ -112,6 +111,9 @@ impl<'p> Table<'p> {
             let is_alone = is_alone(&*root, rel);
             if !is_alone {
                 tree.add_to_query(root, planning.context);
+            }
+            if let Some(prune_early) = patches::prune_early() {
+                (prune_early.add_locks)(root, tree.all_locked, tree.lock_mode);
             }
             enlarge(&mut *stand_in, &tree, &uses);
             Ok(planning.context.alloc(Self {
@@ -136,14 +138,11 @@ impl<'p> Table<'p> {
         let Some(&(_, row)) = self.statistics.iter().find(|it| it.0 == column) else {
             return false;
         };
-        let mut columns = Columns::new(self.planning.context);
-        columns.add(column);
+        let column = self.tree.leaves[0].map.in_table(column);
         result.statsTuple = row;
         result.freefunc = Some(keep);
-        // SAFETY: The stand-in is a relation of `root`.
-        result.acl_ok = unsafe {
-            sys::all_rows_selectable(self.root, (*self.stand_in).relid, columns.as_ptr())
-        };
+        // SAFETY: The table is a base relation of `root`.
+        result.acl_ok = unsafe { sys::amapi_shim_may_see_column(self.root, self.rel, column) };
         true
     }
 
@@ -151,6 +150,49 @@ impl<'p> Table<'p> {
     pub fn definition(&self, index: sys::Oid) -> &'p IndexDefinition<'p> {
         definition(self.tree.leaves[0], index)
             .expect("`enlarge` has left the stand-in only such indexes")
+    }
+}
+
+/// A relation's parent, that one's parent, and so on.
+///
+/// # Safety
+///
+/// The planner is at work on `root` while the result is in use, and `rel` is one of its simple relations.
+pub unsafe fn ancestors(
+    root: *mut PlannerInfo,
+    rel: *mut RelOptInfo,
+) -> impl Iterator<Item = *mut RelOptInfo> {
+    // SAFETY: Both arrays have an element for each such relation, and a child's parent has been built before the child.
+    let parent = move |&rel: &*mut RelOptInfo| unsafe {
+        if (*rel).reloptkind != sys::RELOPT_OTHER_MEMBER_REL {
+            return None;
+        }
+        let parentage = *(*root).append_rel_array.add((*rel).relid as usize);
+        Some(*(*root).simple_rel_array.add((*parentage).parent_relid as usize))
+    };
+    successors(parent(&rel), parent)
+}
+
+/// Refuses a table that has only a few leaves left, and nothing below them, before any of those is looked at.
+///
+/// # Safety
+///
+/// The planner is expanding `rel`, which is the partitioned table `oid`.
+unsafe fn check_top_level(
+    root: *mut PlannerInfo,
+    rel: &RelOptInfo,
+    oid: sys::Oid,
+    context: Context,
+) -> Result<(), Reason> {
+    // SAFETY: The planner has locked and pruned the table, and has made its directory.
+    unsafe {
+        let Err(reason) = rule::check_count(sys::bms_num_members(rel.live_parts) as usize) else {
+            return Ok(());
+        };
+        let live = Bitmapset::copy_of(context, rel.live_parts);
+        let are_leaves = |table: PartitionedTable| live.members().all(|it| table.is_leaf(it));
+        let which = Partitions::Pinned((*(*root).glob).partition_directory);
+        unless(PartitionedTable::with(oid, which, are_leaves) == Some(true), reason)
     }
 }
 
@@ -202,9 +244,13 @@ unsafe fn is_alone(root: &PlannerInfo, rel: *mut RelOptInfo) -> bool {
                 other.is_some_and(|it| it.reloptkind == sys::RELOPT_BASEREL && !ptr::eq(it, rel));
             is_other && (entry.inh || entry.rtekind == sys::RTE_SUBQUERY)
         };
-        root.parent_root.is_null()
+        // The query for a `min` or a `max` has the same table as its parent. No other is planned between that one's target list
+        // and its relations.
+        let is_min_max = |parent: &PlannerInfo| {
+            !parent.processed_tlist.is_null() && parent.simple_rel_array.is_null()
+        };
+        root.parent_root.as_ref().is_none_or(|it| it.parent_root.is_null() && is_min_max(it))
             && (*root.glob).subplans.is_null()
-            && !has_min_max_path(root)
             && !relations.any(may_have_children)
     }
 }
@@ -245,22 +291,25 @@ impl<'p> Uses<'p> {
 }
 
 /// Whether the leaves are so alike that the first one's plan suits them all.
-fn check_leaves(tree: &Tree, uses: &Uses) -> Result<(), Reason> {
+fn check_leaves<'p>(tree: &Tree<'p>, uses: &Uses) -> Result<(), Reason> {
     tree.check_storage()?;
     rule::check_count(tree.leaves.len())?;
-    let first = tree.leaves[0];
-    let has_all_of = |leaf: &Leaf, other| uses.indexes(other).all(|it| leaf.index(it).is_some());
-    let is_restricted = !uses.restricted.is_empty();
-    for leaf in tree.leaves {
-        let is_alike = leaf.index_set == first.index_set
-            || (has_all_of(leaf, first) && has_all_of(first, leaf));
-        unless(!is_alike, Reason::Indexes)?;
-        if leaf.has_new_index && !leaf.indexes.iter().filter_map(|it| it.xmin).all(is_old_enough) {
-            return Err(Reason::Indexes);
-        }
-        unless(leaf.own_checks.overlaps(&uses.restricted), Reason::Check)?;
-        unless(leaf.has_extended_statistics && is_restricted, Reason::ExtendedStatistics)?;
+    let (leaves, first) = (tree.leaves, tree.leaves[0]);
+    let has_all_of =
+        |leaf: &Leaf<'p>, other| uses.indexes(other).all(|it| leaf.index(it).is_some());
+    let is_alike = |&leaf: &&'p Leaf<'p>| {
+        leaf.index_set == first.index_set || (has_all_of(leaf, first) && has_all_of(first, leaf))
+    };
+    unless(!leaves.have_equal_indexes && !leaves.iter().all(is_alike), Reason::Indexes)?;
+    let mut xmins = leaves.iter().flat_map(|leaf| leaf.indexes).filter_map(|it| it.xmin);
+    if leaves.has_new_index && !xmins.all(is_old_enough) {
+        return Err(Reason::Indexes);
     }
+    unless(leaves.own_checks.overlaps(&uses.restricted), Reason::Check)?;
+    unless(
+        leaves.has_extended_statistics && !uses.restricted.is_empty(),
+        Reason::ExtendedStatistics,
+    )?;
     unless(uses.needs_scan && uses.indexes(first).next().is_none(), Reason::Sequential)
 }
 
@@ -268,10 +317,6 @@ fn check_leaves(tree: &Tree, uses: &Uses) -> Result<(), Reason> {
 fn is_old_enough(xmin: sys::TransactionId) -> bool {
     // SAFETY: Only this thread writes the variable.
     unsafe { sys::TransactionIdPrecedes(xmin, sys::TransactionXmin) }
-}
-
-fn largest<'p>(tree: &Tree<'p>) -> &'p Leaf<'p> {
-    tree.leaves.iter().max_by_key(|leaf| leaf.size().pages).expect("the stand-in is a leaf")
 }
 
 /// Measures the leaves, and merges their statistics for each column that is restricted.
@@ -287,20 +332,14 @@ unsafe fn merge_statistics<'p>(
 ) -> Result<&'p [(AttrNumber, HeapTuple)], Reason> {
     // SAFETY: The leaves are locked, and the table's descriptor has each column that the query names.
     unsafe {
-        let now = sys::GetCurrentTimestamp();
-        tree.leaves.iter().for_each(|leaf| leaf.measure_if_due(now));
+        tree.leaves.measure_if_due();
         let numbers = || uses.restricted.iter().filter(|&it| it > 0);
         let column = |number| *sys::amapi_shim_column((*table).rd_att, i32::from(number) - 1);
         for column in numbers().map(column) {
-            for leaf in tree.leaves {
-                let pages =
-                    if planning.cache.is_analyzed(leaf, &column) { leaf.analyzed_pages } else { 0 };
-                rule::check_statistics(leaf.size().pages, pages)?;
-            }
+            unless(!tree.leaves.are_analyzed(&column, planning.cache), Reason::NoStatistics)?;
         }
-        let largest = largest(tree);
         let merge = |number| {
-            let row = planning.cache.merged(tree.leaves, largest, &column(number));
+            let row = tree.leaves.statistics(&column(number), planning.cache);
             (tree.leaves[0].map.in_partition(number), row)
         };
         Ok(planning.context.collect_up_to(numbers().count(), numbers().map(merge)))
@@ -313,24 +352,17 @@ unsafe fn merge_statistics<'p>(
 ///
 /// `get_relation_info` has just filled in `stand_in`, which is the tree's first leaf.
 unsafe fn enlarge(stand_in: &mut RelOptInfo, tree: &Tree, uses: &Uses) {
-    let (mut pages, mut all_visible) = (0.0, 0.0);
-    stand_in.tuples = 0.0;
-    for Size { pages: its_pages, tuples, all_visible: fraction } in
-        tree.leaves.iter().map(|it| it.size())
-    {
-        pages += f64::from(its_pages);
-        all_visible += f64::from(its_pages) * fraction;
-        stand_in.tuples += tuples;
-    }
-    stand_in.pages = pages as u32;
-    stand_in.allvisfrac = all_visible / pages.max(1.0);
+    let total = tree.leaves.total();
+    (stand_in.pages, stand_in.tuples) = (total.size.pages, total.size.tuples);
+    stand_in.allvisfrac = total.size.all_visible;
     // The quals have already been simplified by the columns that are `NOT NULL` in every partition.
-    stand_in.notnullattnums = null_mut();
+    // SAFETY: It only sets a field.
+    unsafe { sys::amapi_shim_forget_not_null(stand_in) };
     stand_in.statlist = null_mut();
     // This keeps an index scan beside a bitmap scan that is cheaper only in one table.
     (stand_in.consider_startup, stand_in.consider_param_startup) = (true, true);
 
-    let (largest, mut kept) = (largest(tree), null_mut());
+    let (largest, mut kept) = (total.largest, null_mut());
     // SAFETY: The list has the stand-in's own `IndexOptInfo`s.
     let indexes =
         unsafe { List::from_raw(stand_in.indexlist).items::<IndexOptInfo>().map(|it| &mut *it) };

@@ -1,5 +1,6 @@
 //! Prunes and locks the partitions that the server has not yet come to, as it would.
 
+use core::ops::Range;
 use core::ptr::{self, null_mut};
 
 use pg::bitmapset::Bitmapset;
@@ -9,8 +10,9 @@ use pg::partition::{PartitionedTable, Partitions};
 use pg::relation;
 use pg::sys::{self, LOCKMODE, Oid, PlannerInfo, RelOptInfo};
 
+use super::locks::Locker;
 use crate::reason::Reason;
-use crate::server::cache::{Cache, Leaf};
+use crate::server::cache::{Cache, Leaf, Leaves};
 use crate::server::columns::ColumnMap;
 use crate::streams::{Child, PackedChild};
 
@@ -28,12 +30,14 @@ pub struct Level<'p> {
 pub struct Tree<'p> {
     /// The first is the table that the query names.
     pub levels: &'p [Level<'p>],
-    pub leaves: &'p [&'p Leaf<'p>],
-    /// Those that we have locked and the server has not, in order.
+    pub leaves: &'p Leaves<'p>,
+    /// The partitions that we have locked and the server has not, in order.
     pub locked: &'p [Oid],
-    lock_mode: LOCKMODE,
-    /// Whether a leaf was dropped before it could be locked.
-    has_lost_leaf: bool,
+    /// The same with any indexes.
+    pub all_locked: &'p [Oid],
+    pub lock_mode: LOCKMODE,
+    /// Whether every index is locked.
+    pub has_index_locks: bool,
 }
 
 struct Builder<'p> {
@@ -41,53 +45,51 @@ struct Builder<'p> {
     directory: sys::PartitionDirectory,
     top: *mut RelOptInfo,
     table: sys::Relation,
-    stand_in: Oid,
-    lock_mode: LOCKMODE,
     levels: Growing<'p, Level<'p>>,
+    /// The first is the stand-in, which the server has locked.
     leaves: Growing<'p, Oid>,
-    /// Of these, the first `num_taken` have been locked so far.
+    /// Where the run of those begins that has not been given to the locker yet.
+    run: usize,
     locked: Growing<'p, Oid>,
-    num_taken: usize,
+    locker: Locker<'p>,
 }
 
 impl<'p> Tree<'p> {
     /// # Safety
     ///
-    /// The planner is expanding `top`, which is the open `table`, and has come to its first leaf, `stand_in`. `context` is the
-    /// planner's and the current one.
+    /// The planner is expanding `top`, which is the open `table`, and has come to its first leaf. `context` is the planner's and the
+    /// current one.
     pub unsafe fn new(
         root: *mut PlannerInfo,
         top: *mut RelOptInfo,
         table: sys::Relation,
-        stand_in: Oid,
         cache: &'p Cache<'p>,
         context: Context<'p>,
     ) -> Self {
         // SAFETY: The planner has pruned `top`, and has made its directory for it.
         unsafe {
             let count = sys::bms_num_members((*top).live_parts) as usize;
+            let lock_mode = (**(*root).simple_rte_array.add((*top).relid as usize)).rellockmode;
             let mut builder = Builder {
                 context,
                 directory: (*(*root).glob).partition_directory,
                 top,
                 table,
-                stand_in,
-                lock_mode: (**(*root).simple_rte_array.add((*top).relid as usize)).rellockmode,
                 levels: Growing::new(context, 1),
                 leaves: Growing::new(context, count),
+                run: 0,
                 locked: Growing::new(context, count),
-                num_taken: 0,
+                locker: Locker::new(table, lock_mode, cache, context),
             };
             builder.add_level((*table).rd_id, top);
-            builder.take_locks();
-            let leaves = builder.leaves.iter().filter_map(|&oid| cache.leaf(oid, table));
-            let leaves = context.collect_up_to(builder.leaves.len(), leaves);
+            builder.lock_run(builder.run == 0);
             Self {
-                has_lost_leaf: leaves.len() < builder.leaves.len(),
                 levels: builder.levels.into_slice(),
-                leaves,
+                leaves: cache.leaves(&builder.leaves, table),
                 locked: builder.locked.into_slice(),
-                lock_mode: builder.lock_mode,
+                lock_mode,
+                has_index_locks: builder.locker.has_indexes,
+                all_locked: builder.locker.taken.into_slice(),
             }
         }
     }
@@ -102,24 +104,23 @@ impl<'p> Tree<'p> {
     /// Whether the node can read each leaf.
     pub fn check_storage(&self) -> Result<(), Reason> {
         // SAFETY: It has no preconditions.
-        let is_standby = unsafe { sys::RecoveryInProgress() };
-        let can_read = |leaf: &&Leaf| leaf.is_heap && (leaf.is_logged || !is_standby);
-        if self.has_lost_leaf || !self.leaves.iter().all(can_read) {
-            Err(Reason::Storage)
-        } else {
-            Ok(())
-        }
+        let is_standby = || unsafe { sys::RecoveryInProgress() };
+        let can_read = self.leaves.are_heaps && (self.leaves.are_logged || !is_standby());
+        if can_read { Ok(()) } else { Err(Reason::Storage) }
     }
 
     /// Call this before the server goes through the same partitions. It locks each one's indexes before the next partition, so it
     /// must not wait for an index while we hold a later partition.
     pub fn prepare_for_stock(&self) {
+        if self.has_index_locks {
+            return;
+        }
         let is_busy = |leaf: &&&Leaf| {
             !leaf.indexes.iter().all(|it| relation::try_lock(it.oid, self.lock_mode))
         };
         let Some(busy) = self.leaves.iter().find(is_busy) else { return };
         for &later in self.locked.iter().skip_while(|&&oid| oid != busy.oid).skip(1) {
-            // SAFETY: The current resource owner took that lock in `take_locks`.
+            // SAFETY: The current resource owner has taken that lock for this tree.
             unsafe { sys::UnlockRelationOid(later, self.lock_mode) }
         }
     }
@@ -176,12 +177,14 @@ impl<'p> Tree<'p> {
     ///
     /// `statement` is a new plan in `context`, which is the current one.
     pub unsafe fn add_to_plan(&self, statement: &mut sys::PlannedStmt, context: Context) {
-        for (entry, &oid) in self.entries(context).zip(self.locked) {
-            // SAFETY: One list has entries, and the other OIDs.
-            unsafe {
-                statement.rtable = sys::lappend(statement.rtable, entry.cast());
-                statement.relationOids = sys::lappend_oid(statement.relationOids, oid);
-            }
+        let entries = self.entries(context).map(|it| sys::ListCell { ptr_value: it.cast() });
+        let oids = self.locked.iter().map(|&oid_value| sys::ListCell { oid_value });
+        // SAFETY: One list has entries, and the other OIDs.
+        unsafe {
+            statement.rtable =
+                node::append_cells(statement.rtable, sys::T_List, context.collect(entries));
+            statement.relationOids =
+                node::append_cells(statement.relationOids, sys::T_OidList, context.collect(oids));
         }
     }
 }
@@ -207,19 +210,18 @@ impl<'p> Builder<'p> {
                 let children = self.context.collect(oids.iter().map(|_| Child::Pruned.pack()));
                 let number = self.levels.len();
                 self.levels.push(Level { oid, rel, oids, children: &[] });
-                for index in Bitmapset::copy_of(self.context, live).members() {
-                    let oid = oids[index];
-                    let child = expanded.as_ref().map_or(null_mut(), |it| *it.part_rels.add(index));
-                    if child.is_null() && oid != self.stand_in {
-                        self.locked.push(oid);
+                for Range { mut start, end } in Bitmapset::copy_of(self.context, live).runs() {
+                    while start < end {
+                        let count = table.num_leading_leaves(start..end);
+                        if count > 0 {
+                            self.add_leaves(&oids[start..][..count], &mut children[start..]);
+                        } else {
+                            let child =
+                                expanded.as_ref().map_or(null_mut(), |it| *it.part_rels.add(start));
+                            children[start] = self.add_partitioned(oids[start], child).pack();
+                        }
+                        start += count.max(1);
                     }
-                    children[index] = if table.is_leaf(index) {
-                        self.leaves.push(oid);
-                        Child::Leaf(self.leaves.len() - 1).pack()
-                    } else {
-                        self.take_locks();
-                        self.add_level(oid, child).pack()
-                    };
                 }
                 self.levels[number].children = children;
                 Child::Level(number)
@@ -228,9 +230,36 @@ impl<'p> Builder<'p> {
         }
     }
 
-    fn take_locks(&mut self) {
-        relation::lock_all(&self.locked[self.num_taken..], self.lock_mode);
-        self.num_taken = self.locked.len();
+    /// Adds leaves, and sets as many of `children`.
+    fn add_leaves(&mut self, oids: &[Oid], children: &mut [PackedChild]) {
+        let first = self.leaves.len();
+        for (leaf, child) in (first..).zip(&mut children[..oids.len()]) {
+            *child = Child::Leaf(leaf).pack();
+        }
+        self.leaves.extend(oids.iter().copied());
+        self.locked.extend(oids[usize::from(first == 0)..].iter().copied());
+    }
+
+    /// # Safety
+    ///
+    /// `oid` was a partitioned partition's. `expanded` is the server's relation for it, or null if the server has not come to it.
+    unsafe fn add_partitioned(&mut self, oid: Oid, expanded: *mut RelOptInfo) -> Child {
+        if expanded.is_null() {
+            self.lock_run(false);
+            self.locker.lock_level(oid);
+            self.locked.push(oid);
+        }
+        // SAFETY: The server has locked it, or we just have.
+        unsafe { self.add_level(oid, expanded) }
+    }
+
+    fn lock_run(&mut self, is_all: bool) {
+        let run = &self.leaves[self.run..];
+        if !run.is_empty() {
+            // SAFETY: They are leaves from the descriptors of the table and its partitions.
+            unsafe { self.locker.lock_leaves(run, usize::from(self.run == 0), is_all) };
+        }
+        self.run = self.leaves.len();
     }
 
     /// What `get_relation_info` would say of a partitioned partition, if it had the columns and the quals of the top table.

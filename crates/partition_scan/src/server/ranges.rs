@@ -1,0 +1,90 @@
+//! Where the key ranges of some leaves' equal indexes are, so that reading one needs no open index.
+//!
+//! A range covers each entry that a snapshot can see which was taken before the range was read. It belongs to a file, so a
+//! bookmark is dropped when its index is invalidated. Another transaction's rebuild ends the range itself before it commits.
+
+use core::cell::Cell;
+use core::mem::transmute;
+
+use pg::recent::Recent;
+use pg::relation::Relation;
+use pg::sys::Oid;
+use pg_amapi_table::ranges::{Bookmark, Range};
+
+use super::cache::{self, RELATIONS};
+use super::patches::KeyRanges;
+
+static RECENT: Recent<Ranges<'static>> = Recent::new(c"pg_amapi partition ranges");
+
+/// Each slice has an element for each leaf.
+pub struct Ranges<'c> {
+    indexes: &'c [Oid],
+    bookmarks: &'c [Cell<Option<Bookmark<'static>>>],
+    /// The count of an index's changes when it got its bookmark.
+    changes: &'c [Cell<u32>],
+    /// The count of all changes to relations when the bookmarks were last found current.
+    all_changes: Cell<u32>,
+}
+
+impl<'c> Ranges<'c> {
+    /// Those of these indexes.
+    ///
+    /// # Safety
+    ///
+    /// This is not called again during `'c`.
+    pub unsafe fn of(indexes: &[Oid]) -> &'c Self {
+        // SAFETY: No earlier result is in use. A new value borrows only the context that it is added with.
+        let ranges = unsafe {
+            RECENT.trim();
+            RECENT.find(indexes, 0).unwrap_or_else(|| {
+                cache::watch();
+                RECENT.add(indexes, 0, |context, indexes| {
+                    transmute::<Ranges<'_>, Ranges<'static>>(Ranges {
+                        indexes,
+                        bookmarks: context.collect(indexes.iter().map(|_| Cell::new(None))),
+                        changes: context.collect(indexes.iter().map(|_| Cell::new(0))),
+                        all_changes: Cell::new(RELATIONS.of_all()),
+                    })
+                })
+            })
+        };
+        if ranges.all_changes.replace(RELATIONS.of_all()) != RELATIONS.of_all() {
+            ranges.drop_outdated();
+        }
+        ranges
+    }
+
+    #[cold]
+    fn drop_outdated(&self) {
+        for (leaf, &index) in self.indexes.iter().enumerate() {
+            if self.changes[leaf].get() != RELATIONS.of(index) {
+                self.bookmarks[leaf].set(None);
+            }
+        }
+    }
+
+    /// A leaf's range, if that is known.
+    #[inline]
+    pub fn get(&self, leaf: usize) -> Option<Range> {
+        self.bookmarks[leaf].get()?.range()
+    }
+
+    /// Looks for the range of a leaf's index, which is open.
+    pub fn learn(&self, leaf: usize, index: Relation, key_ranges: &KeyRanges) {
+        self.bookmarks[leaf].set(None);
+        self.changes[leaf].set(RELATIONS.of(self.indexes[leaf]));
+        self.bookmarks[leaf].set((key_ranges.bookmark)(index));
+    }
+
+    /// The fraction of the leaves that a search for one of their keys must look into, judged by a few such keys.
+    pub fn overlap(&self) -> f64 {
+        const SAMPLES: usize = 4;
+        let count = self.indexes.len();
+        let ranges = || (0..count).map(|leaf| self.get(leaf).unwrap_or(Range::ALL));
+        let from = |sample| ranges().skip((2 * sample + 1) * count / (2 * SAMPLES));
+        let samples = (0..SAMPLES).filter_map(|it| from(it).find(|range| !range.is_empty()));
+        let keys = samples.map(|range| range.least + (range.greatest - range.least) / 2);
+        let most = keys.map(|key| ranges().filter(|range| range.contains(key)).count()).max();
+        most.unwrap_or(count) as f64 / count as f64
+    }
+}
