@@ -21,6 +21,7 @@ static PATCHES: Patches = Patches {
         partition_scan::KeyRanges {
             supports: |type_, family| key::family(type_) == Some(family),
             bookmark,
+            range_of: |index| server::ranges()?.get(server::index::file_of(index)?),
             accepted: server::accepted::by_scan_key,
             key_of: server::index::key_of,
         }
@@ -35,4 +36,6 @@ static PATCHES: Patches = Patches {
     }),
     #[cfg(not(feature = "prune_early"))]
     prune_early: None,
+
+    has_join_costs: cfg!(feature = "join_costs"),
 };

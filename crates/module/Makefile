@@ -15,7 +15,7 @@ built = "$$CARGO_TARGET_DIR/$$CARGO_BUILD_TARGET/server/libpg_amapi_module.so"
 pkglibdir = "$$DESTDIR$$("$$PG_CONFIG" --pkglibdir)"
 extensiondir = "$$DESTDIR$$("$$PG_CONFIG" --sharedir)/extension"
 data = pg_amapi.control pg_amapi--1.0.sql pg_amapi--1.0--1.1.sql pg_amapi--1.1--1.2.sql \
-	pg_amapi--1.2--1.3.sql
+	pg_amapi--1.2--1.3.sql pg_amapi--1.3--1.4.sql
 
 .PHONY: all package rpm install install-built uninstall check-server
 

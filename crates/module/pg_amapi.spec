@@ -7,15 +7,14 @@
 Name: pg_amapi_%{pgmajorversion}
 Version: %{module_version}
 Release: %{module_release}%{?dist}
-Summary: Memory reuse for PostgreSQL queries on many partitions
+Summary: Faster PostgreSQL queries on many partitions
 License: PostgreSQL AND MIT
 Requires: postgresql%{pgmajorversion}-server >= %{oldest_minor}
 
 %description
-Queries that scan many partitions can spend most of their time in page
-faults, because the C library returns their memory to the kernel each time.
-In shared_preload_libraries, this module has a backend keep that memory
-while it is being reused.
+PostgreSQL plans and starts a scan for each partition that it cannot prune.
+This module can plan a partitioned table once, and read its partitions with
+one node. Preloaded, it also has a backend keep the memory that it reuses.
 
 %install
 cd %{_sourcedir}
@@ -23,6 +22,7 @@ install -D -m 755 -t %{buildroot}%{pginstdir}/lib pg_amapi.so
 install -D -m 644 -t %{buildroot}%{pginstdir}/share/extension pg_amapi.control pg_amapi--*.sql
 install -D -m 644 settings.md %{buildroot}%{pginstdir}/doc/extension/pg_amapi-settings.md
 install -D -m 644 monitoring.md %{buildroot}%{pginstdir}/doc/extension/pg_amapi-monitoring.md
+install -D -m 644 slow-queries.md %{buildroot}%{pginstdir}/doc/extension/pg_amapi-slow-queries.md
 install -D -m 644 -t %{buildroot}/usr/share/licenses/%{name} LICENSE NOTICE
 
 %files

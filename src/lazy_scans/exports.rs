@@ -78,7 +78,7 @@ pub unsafe extern "C" fn pg_amapi_lazy_scans_generic_plan(
 }
 
 /// Adds an Append's or a MergeAppend's lines of `EXPLAIN (PG_AMAPI)`.
-pub fn explain(node: executor::PlanState, _: bool, output: Explain) {
+pub fn explain(node: executor::PlanState, _: pg::node::List, output: Explain) {
     // SAFETY: Each cast follows the tag, and the server keeps what `pg_amapi_lazy_scans_siblings` has given it.
     let all = unsafe {
         let siblings = match (*node.as_ptr()).type_ {

@@ -1,4 +1,4 @@
-//! By what means partitions are pruned early, and why others are not. docs/settings.md has these words.
+//! By what means partitions are pruned early, and why others are not. docs/slow-queries.md has these words.
 
 use core::ffi::CStr;
 
@@ -58,7 +58,7 @@ pg::reasons! {
 fn the_docs_have_the_words_of_each_reason() {
     for words in RefusalReason::WORDS {
         assert!(
-            include_str!("../../docs/settings.md").contains(words.to_str().unwrap()),
+            include_str!("../../docs/slow-queries.md").contains(words.to_str().unwrap()),
             "{words:?}"
         );
     }

@@ -87,7 +87,7 @@ fn the_debian_package_installs_upgrades_and_goes() {
     for file in [
         "lib/pg_amapi.so",
         "extension/pg_amapi.control",
-        "extension/pg_amapi--1.2--1.3.sql",
+        "extension/pg_amapi--1.3--1.4.sql",
         "NOTICE",
     ] {
         assert!(listing.contains(file), "{listing}");

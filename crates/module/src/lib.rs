@@ -40,6 +40,7 @@ pub unsafe extern "C" fn _PG_init() {
             // A library has defined every setting by now, so that ours would never change.
             if is_stock {
                 registry::load_in_session([&partition_scan::FEATURE].into_iter());
+                registry::define_other_settings_in_session();
             }
             providers::note_late_preloading(lacking);
         }

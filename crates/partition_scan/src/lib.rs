@@ -14,10 +14,12 @@
 //!    (`server/executor`).
 //!
 //! A patched server also lends it some [`Patches`]: locks in bulk, which then include the indexes', and key ranges.
+//! On or off, it has [`advice`] for any scan of many partitions that is explained.
 
 #![no_std]
 #![deny(unsafe_code)]
 
+mod advice;
 mod counters;
 mod reason;
 mod rule;
@@ -32,7 +34,10 @@ pub use server::patches::{BulkLocks, KeyRanges, Patches, PruneEarly, start_with}
 /// Its row of `pg_amapi_features`.
 pub static FEATURE: Feature = Feature {
     counters: counters::ALL,
-    lines: pg::explain::Lines { for_plan: server::explain_reason, ..pg::explain::Lines::NONE },
+    lines: pg::explain::Lines {
+        for_node: server::explain_advice,
+        for_plan: server::explain_reason,
+    },
     start: server::start,
     obstacle: || registry::settings::PARTITION_SCAN.obstacle(),
     ..declared::PARTITION_SCAN

@@ -1,4 +1,4 @@
-//! Why a table is planned as on stock. docs/settings.md has these words.
+//! Why a table is planned as on stock. docs/slow-queries.md has these words.
 
 use crate::counters::{STOCK_COST, STOCK_FEW, STOCK_STATEMENT, STOCK_STATISTICS, STOCK_UNLIKE};
 
@@ -27,7 +27,7 @@ pg::reasons! {
 #[test]
 fn the_docs_have_the_words_of_each_reason() {
     for words in Reason::WORDS {
-        let docs = include_str!("../../../docs/settings.md");
+        let docs = include_str!("../../../docs/slow-queries.md");
         assert!(docs.contains(words.to_str().unwrap()), "{words:?}");
     }
 }

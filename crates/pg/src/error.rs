@@ -63,6 +63,12 @@ impl Error {
         Self { level: sys::LOG, ..self }.report(format, arguments);
     }
 
+    /// Gives a `WARNING` instead, and returns.
+    #[cold]
+    pub fn warn<A: Arguments>(self, format: &'static CStr, arguments: A) {
+        Self { level: sys::WARNING, ..self }.report(format, arguments);
+    }
+
     /// Sends the client a `NOTICE` instead, and returns.
     #[cold]
     pub fn notice<A: Arguments>(self, format: &'static CStr, arguments: A) {

@@ -34,7 +34,8 @@ macro_rules! tagged {
     };
 }
 tagged! {
-    AppendRelInfo T_AppendRelInfo, CoerceToDomain T_CoerceToDomain, Const T_Const, CustomPath T_CustomPath,
+    AppendRelInfo T_AppendRelInfo, BitmapIndexScan T_BitmapIndexScan, BoolExpr T_BoolExpr,
+    CoerceToDomain T_CoerceToDomain, Const T_Const, CustomPath T_CustomPath,
     CustomScan T_CustomScan, CustomScanState T_CustomScanState, ExtensibleNode T_ExtensibleNode,
     FuncExpr T_FuncExpr, IndexPath T_IndexPath, NullTest T_NullTest, OpExpr T_OpExpr, Param T_Param,
     PartitionPruneStepOp T_PartitionPruneStepOp, Path T_Path, PlaceHolderVar T_PlaceHolderVar,

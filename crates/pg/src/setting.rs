@@ -1,6 +1,7 @@
 //! Settings as typed statics. They are custom variables, so stock starts with them configured.
 
-use core::ffi::{CStr, c_int};
+use core::ffi::{CStr, c_int, c_void};
+use core::mem::transmute;
 use core::ops::RangeInclusive;
 
 use crate::{Local, sys};
@@ -20,13 +21,44 @@ pub struct About {
     pub flags: u32,
 }
 
+/// A check hook that only looks at the new value.
+pub type Check<T> = Option<extern "C" fn(&T, *mut c_void, sys::GucSource) -> bool>;
+
+/// One for each type of setting.
+#[derive(Clone, Copy)]
+#[allow(missing_docs)]
+pub struct Checks {
+    pub switch: Check<bool>,
+    pub integer: Check<c_int>,
+}
+
+impl Checks {
+    /// Any value will do.
+    pub const NONE: Self = Self { switch: None, integer: None };
+}
+
+/// In a check hook, whether someone has just chosen the value. It is otherwise a default, or a copy of another process's.
+pub fn is_being_chosen(source: sys::GucSource) -> bool {
+    // SAFETY: Only this thread writes these variables.
+    unsafe {
+        match source {
+            _ if sys::ParallelWorkerNumber >= 0 => false,
+            // Every backend reads the files again on a reload. One that is in a statement is running `ALTER SYSTEM`.
+            sys::PGC_S_FILE | sys::PGC_S_ARGV => {
+                !sys::IsUnderPostmaster || !sys::ActivePortal.is_null()
+            }
+            _ => source > sys::PGC_S_ARGV,
+        }
+    }
+}
+
 /// A setting of any type.
 pub trait Setting: Sync {
     /// Its description.
     fn about(&self) -> &About;
 
     /// Hands it to the server, which stores any configured value in it.
-    fn define(&'static self);
+    fn define(&'static self, checks: Checks);
 
     /// Whether the server has a setting of this name, ours or another's.
     fn is_defined(&self) -> bool {
@@ -78,9 +110,9 @@ impl Setting for Switch {
         &self.about
     }
 
-    fn define(&'static self) {
+    fn define(&'static self, checks: Checks) {
         let About { name, short, long, context, flags } = self.about;
-        // SAFETY: The strings and the variable are static.
+        // SAFETY: The strings and the variable are static. A hook is given a pointer to the new value.
         unsafe {
             sys::DefineCustomBoolVariable(
                 name.as_ptr(),
@@ -90,7 +122,7 @@ impl Setting for Switch {
                 self.value.get(),
                 context,
                 flags as c_int,
-                None,
+                transmute::<Check<bool>, sys::GucBoolCheckHook>(checks.switch),
                 None,
                 None,
             );
@@ -122,9 +154,9 @@ impl Setting for Integer {
         &self.about
     }
 
-    fn define(&'static self) {
+    fn define(&'static self, checks: Checks) {
         let About { name, short, long, context, flags } = self.about;
-        // SAFETY: The strings and the variable are static.
+        // SAFETY: The strings and the variable are static. A hook is given a pointer to the new value.
         unsafe {
             sys::DefineCustomIntVariable(
                 name.as_ptr(),
@@ -136,7 +168,7 @@ impl Setting for Integer {
                 *self.range.end(),
                 context,
                 flags as c_int,
-                None,
+                transmute::<Check<c_int>, sys::GucIntCheckHook>(checks.integer),
                 None,
                 None,
             );

@@ -1,11 +1,14 @@
 //! Each feature as a server has it that lacks its code. The feature's own `FEATURE` overrides the rest of this.
 
-use core::ffi::CStr;
+use core::ffi::{CStr, c_void};
 
 use pg::executor::{Executor, PlanState};
 use pg::explain::{Explain, Lines};
+use pg::node::List;
+use pg::setting::{self, Checks};
+use pg::sys::GucSource;
 
-use crate::{Feature, settings};
+use crate::{Feature, NO_EFFECT, settings};
 
 const NO_PATCH: &CStr = c"this server lacks the patch";
 const NOT_PRELOADED: &CStr =
@@ -29,6 +32,14 @@ macro_rules! declare {
         pub const COUNT: usize = [$($name),*].len();
         /// In the order of their patches.
         pub static ALL: [&Feature; COUNT] = [$(&$main),*];
+        /// For the main setting of each, where nobody has loaded the feature.
+        pub(crate) static WARNINGS: [Checks; COUNT] = [$({
+            extern "C" fn check<T: Default + PartialEq>(value: &T, _: *mut c_void, source: GucSource) -> bool {
+                warn_if_turned_on(&$main, *value != T::default(), source);
+                true
+            }
+            Checks { switch: Some(check), integer: Some(check) }
+        }),*];
     };
 }
 
@@ -46,7 +57,14 @@ declare! {
     c"partition_scan": [PARTITION_SCAN, DEBUG_FORCE_PARTITION_SCAN], NOT_PRELOADED, Lines::NONE;
 }
 
-fn no_lazy_scans(node: PlanState, _: bool, output: Explain) {
+fn warn_if_turned_on(feature: &Feature, is_on: bool, source: GucSource) {
+    if let Some(reason) = (feature.obstacle)().filter(|_| is_on && setting::is_being_chosen(source))
+    {
+        pg::error!(c"pg_amapi").warn(NO_EFFECT, (feature.name, reason));
+    }
+}
+
+fn no_lazy_scans(node: PlanState, _: List, output: Explain) {
     if node.is_append() {
         output.text(c"Lazy Scans Inactive", NO_PATCH);
     }

@@ -14,9 +14,11 @@ use core::ffi::CStr;
 
 use pg::call::Call;
 use pg::explain::{self, Lines};
-use pg::setting::Setting;
+use pg::setting::{Checks, Setting};
 use pg::sys::Datum;
 use pg::{Counter, Local, monitor};
+
+const NO_EFFECT: &CStr = c"pg_amapi.%s has no effect: %s";
 
 /// One row of `pg_amapi_features`.
 #[derive(Clone, Copy)]
@@ -40,7 +42,7 @@ pub struct Feature {
 impl Feature {
     /// Tells the administrator why the feature does nothing.
     pub fn log_obstacle(&self, reason: &CStr) {
-        pg::error!(c"pg_amapi").log(c"pg_amapi.%s has no effect: %s", (self.name, reason));
+        pg::error!(c"pg_amapi").log(NO_EFFECT, (self.name, reason));
     }
 }
 
@@ -78,7 +80,7 @@ pub fn load_in_session(features: impl Iterator<Item = &'static Feature>) {
     for feature in features {
         let index = declared::ALL.iter().position(|it| it.name == feature.name);
         LOADED[index.expect("every feature is declared")].set(Some(feature));
-        define_settings(feature);
+        define_settings(feature, Checks::NONE);
         (feature.start)();
     }
 }
@@ -91,14 +93,27 @@ pub fn add_explain_option() {
 /// Defines the settings of the features that nobody has loaded, and has the server refuse any other `pg_amapi.*`.
 /// That drops the configured value of a setting that is defined later, so it must come after every [`load`].
 pub fn define_other_settings() {
-    declared::ALL.into_iter().for_each(define_settings);
+    others().for_each(|(feature, checks)| define_settings(feature, checks));
     pg::setting::reserve_prefix(c"pg_amapi");
 }
 
-fn define_settings(feature: &Feature) {
-    for setting in feature.settings {
+/// The same for a module that a session has loaded into a stock server, and only for what any user may change.
+pub fn define_other_settings_in_session() {
+    let is_users = |feature: &Feature| feature.settings[0].about().context == pg::sys::PGC_USERSET;
+    others()
+        .filter(|it| is_users(it.0))
+        .for_each(|(feature, checks)| define_settings(feature, checks));
+}
+
+fn others() -> impl Iterator<Item = (&'static Feature, Checks)> {
+    declared::ALL.into_iter().zip(declared::WARNINGS)
+}
+
+/// `checks` is for the main setting.
+fn define_settings(feature: &Feature, checks: Checks) {
+    for (number, setting) in feature.settings.iter().enumerate() {
         if !setting.is_defined() {
-            setting.define();
+            setting.define(if number == 0 { checks } else { Checks::NONE });
         }
     }
 }
@@ -119,8 +134,8 @@ fn explainers() -> impl Iterator<Item = Lines> {
 }
 
 static ALL_LINES: Lines = Lines {
-    for_node: |node, is_top, output| {
-        explainers().for_each(|it| (it.for_node)(node, is_top, output))
+    for_node: |node, ancestors, output| {
+        explainers().for_each(|it| (it.for_node)(node, ancestors, output))
     },
     for_plan: |executor, output| explainers().for_each(|it| (it.for_plan)(executor, output)),
 };

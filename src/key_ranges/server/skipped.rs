@@ -29,12 +29,12 @@ fn record(node: PlanState, searches: i32) {
 }
 
 /// Adds a node's own count, and to the top node the total.
-pub fn explain(node: PlanState, is_top: bool, output: Explain) {
+pub fn explain(node: PlanState, ancestors: List, output: Explain) {
     // SAFETY: The query does not run while it is explained, so the list stays as it is.
     let list = unsafe { List::from_raw((*node.executor().as_ptr()).es_skipped_searches) };
     let counts = || list.ints().map(|it| it as u32);
     let own = counts().nth(node.plan().plan_node_id as usize).unwrap_or(0);
-    let total = if is_top { counts().fold(0, u32::saturating_add) } else { 0 };
+    let total = if ancestors.is_empty() { counts().fold(0, u32::saturating_add) } else { 0 };
     for (label, count) in [(c"Index Searches Skipped", own), (c"Total Searches Skipped", total)] {
         if count > 0 {
             output.count(label, count);

@@ -10,7 +10,7 @@ fn a_key_that_was_never_committed_is_not_shown_to_readers() {
     writer.run("begin; insert into t values (1, 77777)");
     learn(&mut db);
     writer.run("rollback");
-    db.expect("select * from pg_amapi_key_ranges order by 1 limit 1", "t0|t0_id_idx|id|1|1000|f");
+    db.expect("select * from pg_amapi_key_ranges order by 1 limit 1", "t0|t0_id_idx|id|1|1000|f|t");
     db.run("create role reader; create role keeper; alter table t1 owner to keeper");
     for (change, expected) in [
         ("grant select on t, t0, t1, t2, t3 to reader", ""),

@@ -2,7 +2,7 @@
 
 use testbed::cluster::Cluster;
 
-use crate::harness::{Build, KEEPING, Server, has_patch, preload, stock_with_module};
+use crate::harness::{Build, KEEPING, Server, Session, has_patch, preload, stock_with_module};
 
 const KEEP: &str = "select active, reason from pg_amapi_features where feature = 'keep_memory'";
 const SHARE: &str = "select active, reason from pg_amapi_features where feature = 'share_routines'";
@@ -156,4 +156,39 @@ fn a_function_that_is_declared_wrongly_is_refused() {
             ),
         );
     }
+}
+
+#[test]
+fn turning_on_a_feature_that_the_server_lacks_gives_a_warning() {
+    let lacks = ["pg_amapi.prune_early has no effect: this server lacks the patch"];
+    let told = |db: &mut Session, sql: &str| {
+        db.run(sql);
+        db.notices.try_iter().collect::<Vec<_>>()
+    };
+    let server = stock_with_module(preload);
+    let db = &mut server.session();
+    for sql in [
+        "set pg_amapi.prune_early = on",
+        "alter system set pg_amapi.prune_early = on",
+        "alter role postgres set pg_amapi.prune_early = on",
+    ] {
+        assert_eq!(told(db, sql), lacks, "{sql}");
+    }
+    for sql in [
+        "set debug_parallel_query = on; select 1",
+        "select pg_reload_conf(), pg_sleep(0.2)",
+        "set pg_amapi.prune_early = off; reset pg_amapi.lazy_scans; set pg_amapi.partition_scan = on",
+    ] {
+        assert_eq!(told(db, sql), [""; 0], "{sql}");
+    }
+    assert_eq!(told(&mut server.session(), "select"), lacks);
+
+    let server = stock_with_module(|_| {});
+    assert_eq!(
+        told(&mut server.session(), "load 'pg_amapi'; set pg_amapi.prune_early = on"),
+        lacks
+    );
+    let server = Build::Patched.start();
+    let warnings = told(&mut server.session(), "set pg_amapi.prune_early = on");
+    assert_eq!(warnings, lacks[..usize::from(!has_patch("prune_early"))]);
 }

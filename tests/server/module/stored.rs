@@ -21,8 +21,8 @@ fn assert_it_updates(db: &mut Session) {
     db.run("alter extension pg_amapi update");
     assert_old_views_work(db);
     db.expect("select active from s.pg_amapi_features where feature = 'share_routines'", "t");
-    db.expect("select extversion from pg_extension where extname = 'pg_amapi'", "1.3");
-    db.expect("select count(*) from s.pg_amapi_key_ranges", "0");
+    db.expect("select extversion from pg_extension where extname = 'pg_amapi'", "1.4");
+    db.expect("select count(partitioned_table) from s.pg_amapi_key_ranges", "0");
     db.expect("select stats_reset < now() from s.pg_amapi_totals_info", "t");
 }
 
@@ -67,9 +67,13 @@ fn every_released_setting_and_counter_exists() {
 
 #[test]
 fn each_released_sql_version_works_before_and_after_the_update() {
-    for version in ["1.0", "1.1", "1.2", "1.3"] {
+    for version in ["1.0", "1.1", "1.2", "1.3", "1.4"] {
         let server = Build::Patched.start();
-        create_old_extension(&mut server.session(), version);
+        let db = &mut server.session();
+        create_old_extension(db, version);
+        if version >= "1.3" {
+            db.run("create view my_ranges as select * from pg_amapi_key_ranges");
+        }
         assert_it_updates(&mut server.session());
     }
 }

@@ -4,10 +4,12 @@ use std::collections::BTreeSet;
 
 use fastrand::Rng;
 
-use super::{generate, in_worker, start_empty, start_empty_on};
+use super::{generate, in_worker, major, start_empty, start_empty_on};
 use crate::harness::{Build, Server, Session, scale, seed};
 
+/// Some packaged servers have no ICU.
 const SETUP: &str = "
+    do $$ begin create collation other from \"und-x-icu\"; exception when undefined_object then create collation other from \"POSIX\"; end $$;
     create table o (x int); insert into o values (2), (null), (40), (10), (2), (57), (4); analyze o;
     create function same(int) returns int stable language plpgsql as 'begin return $1; end'; set jit = off";
 
@@ -43,6 +45,7 @@ fn compare(server: &Server, seed: u64) {
     let (db, random) = (&mut server.session(), &mut Rng::with_seed(seed));
     db.run(SETUP);
     let (mut seen, in_worker) = (BTreeSet::new(), in_worker(db));
+    let option = if major(db) == 18 { ", pg_amapi" } else { "" };
     for _ in 0..scale(if cfg!(feature = "test-valgrind") { 2 } else { 10 }) {
         let table = generate::table(random);
         table.iter().for_each(|sql| db.run(sql));
@@ -79,13 +82,19 @@ fn compare(server: &Server, seed: u64) {
                 true => ours.1.clone(),
                 false => run(db, &format!("{settings} {stock}"), &call, is_ordered).1,
             };
-            let plan = db.ask(&format!("begin; {settings} explain (costs off) {call}; rollback"));
+            let plan =
+                db.ask(&format!("begin; {settings} explain (costs off{option}) {call}; rollback"));
             assert_eq!(
                 ours,
                 (rows, locks),
                 "{};\n{settings}\n{sql};\n{call};\n{plan}",
                 table.join(";\n")
             );
+            // The option's advice looks into stock's plan too.
+            let stocks = db.ask(&format!(
+                "begin; {settings} {stock} explain (costs{option}) {call}; rollback"
+            ));
+            assert!(stocks.contains("cost="), "{sql}: {stocks}");
             seen.extend(
                 plan.lines()
                     .filter_map(|it| it.split_once("Scan Method: "))

@@ -15,7 +15,7 @@ const INDEXES: [&str; 17] = [
     "(id)",
     "(id desc, k)",
     "(s)",
-    "(s collate \"und-x-icu\" desc, k)",
+    "(s collate other desc, k)",
     "(c, id)",
     "(who)",
     "(late, id)",
@@ -39,7 +39,7 @@ fn scheme(random: &mut Rng) -> (&'static str, Vec<String>) {
             "range (k, n)",
             ranges(&["0, 0", "10, 3", "10, 7", "30, minvalue", "45, 5", "maxvalue, maxvalue"]),
         ),
-        3 => ("range (s collate \"und-x-icu\")", ranges(&["'a'", "'B'", "'c'", "'D'", "'z'"])),
+        3 => ("range (s collate other)", ranges(&["'a'", "'B'", "'c'", "'D'", "'z'"])),
         4 => ("range ((k % 7))", ranges(&["0", "2", "3", "5", "7"])),
         5 => ("list (n)", lists(&["0, 1", "2", "3, 4, null", "5, 6", "8"])),
         6 => ("list (n)", lists(&["null, 0, 4", "1, 5", "2", "3, 9", "6"])),
@@ -183,7 +183,7 @@ fn qual(random: &mut Rng, has_outer: bool) -> String {
             format!("(k, n) {} (coalesce({k}, 0), {})", pick(random, &["<", ">="]), random.u8(..11))
         }
         10 => format!("{} is {}null", pick(random, &["k", "n", "s"]), pick(random, &["", "not "])),
-        11 => format!("s {operator} {letter}{}", pick(random, &["", " collate \"und-x-icu\""])),
+        11 => format!("s {operator} {letter}{}", pick(random, &["", " collate other"])),
         12 => format!("{} {operator} {letter}", pick(random, &["c", "lower(s)"])),
         13 => format!("tags {} array[({n})::int, 3]", pick(random, &["@>", "&&"])),
         14 => format!("id between {k} * 7 and {k} * 7 + 20"),
@@ -212,7 +212,7 @@ fn scan(random: &mut Rng, has_outer: bool) -> (String, bool) {
         4 => &["k", "n"],
         5 => &["n", "k"],
         6 => &["n"],
-        7 => &["s collate \"und-x-icu\"", "k"],
+        7 => &["s collate other", "k"],
         8 => &[pick(random, &["id", "s", "c", "who", "lower(s)", "late"])],
         9 => {
             return (

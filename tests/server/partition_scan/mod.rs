@@ -2,6 +2,7 @@
 //!
 //! With `TEST_PACKAGED`, the tests of the module use the PostgreSQL 15 to 18 at that prefix, which has the module installed.
 
+mod advice;
 mod concurrent;
 mod differential;
 mod estimates;

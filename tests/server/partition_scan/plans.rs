@@ -194,7 +194,7 @@ fn it_says_why_it_stands_aside() {
             "a partition has a CHECK constraint of its own",
         ),
         (
-            "create statistics on id, v from p7",
+            "create statistics s on id, v from p7",
             by_id,
             "unlike",
             "a partition has extended statistics",

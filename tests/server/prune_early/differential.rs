@@ -169,8 +169,9 @@ fn values(random: &mut Rng, now: u64) -> [Option<String>; 3] {
         .map(|value| (random.u8(..20) > 0).then_some(value))
 }
 
-/// Runs one statement a few times in a transaction, all as `random` decides, and gives the answers.
-fn play(wire: &mut Wire, mut random: Rng, now: u64) -> Vec<String> {
+/// Runs one statement a few times in a transaction, all as `random` decides, and gives the answers. The run whose answer has the index
+/// `plan_at` gets a new custom plan.
+fn play(wire: &mut Wire, mut random: Rng, now: u64, plan_at: Option<usize>) -> Vec<String> {
     let random = &mut random;
     let mode = random.choice([
         "auto",
@@ -229,6 +230,11 @@ fn play(wire: &mut Wire, mut random: Rng, now: u64) -> Vec<String> {
     for _ in 0..if protocol == 0 { 2 } else { random.u8(1..11) } {
         change(wire, random);
         answers.push(wire.sync());
+        if plan_at == Some(answers.len()) {
+            wire.bind("", "change", &[Some("plan_cache_mode"), Some("force_custom_plan")])
+                .execute("");
+            wire.parse("discard", "discard plans", &[]).bind("", "discard", &[]).execute("").sync();
+        }
         let values = values(random, now);
         let arguments = literals(&values).join(", ");
         answers.push(match protocol {
@@ -272,7 +278,16 @@ fn random_statements_give_stocks_rows_when_pruned_early() {
         servers.iter().for_each(|server| server.session().run(&schema));
         for _ in 0..cases {
             let (case, quarter) = (random.fork(), clock() / QUARTER);
-            let mut both = || wires.each_mut().map(|wire| play(wire, case.clone(), now));
+            let mut both = || {
+                let [mut stock, patched] =
+                    wires.each_mut().map(|wire| play(wire, case.clone(), now, None));
+                // An estimate computes a stable function too, and can fail. We plan some runs that stock has a plan for.
+                let first = stock.iter().zip(&patched).position(|(a, b)| a != b);
+                if first.is_some_and(|at| patched[at].starts_with("22")) {
+                    stock = play(&mut wires[0], case.clone(), now, first);
+                }
+                [stock, patched]
+            };
             let first = both();
             let [stock, patched] = if clock() / QUARTER == quarter { first } else { both() };
             assert!(stock == patched, "{stock:#?}\n{patched:#?}\nwith {schema}");

@@ -5,6 +5,7 @@ use std::path::Path;
 
 use bench::workload::{Workload, load_everywhere};
 use bench::{Contender, Plan};
+use testbed::extension::Extension;
 use testbed::process::Run;
 
 use crate::harness::Build;
@@ -16,7 +17,8 @@ fn run(dir: &Path, setup: &str, script: &str) -> Result<(), String> {
         dir.join(name)
     });
     let mut contenders = [("stock", Build::Stock), ("<a|b>", Build::Patched)]
-        .map(|(name, build)| Contender::new(name, &build.prefix()).unwrap());
+        .map(|(name, build)| Contender::new(name, &build.prefix()).unwrap())
+        .into();
     let plan = Plan { seconds: 1, rounds: 2, clients: vec![2], sweep: vec![10], sweep_rounds: 1 };
     let workload = Workload::read(Some(&setup), &[script], &[]).unwrap();
     bench::run(&mut contenders, &[workload], &plan, &dir.join("out"))
@@ -46,36 +48,64 @@ fn files_from_windows_give_a_whole_report() {
     assert!(read("report.md").contains(r"| \<a\|b\> "));
     assert!(json["cells"][1]["runs"][1]["cpu_ms_per_transaction"][1].as_f64().unwrap() > 0.0);
     assert_eq!(json["cells"][1]["runs"][1]["warmed_up"], true);
-    assert!(read("report.md").contains("against stock: "));
+    assert_eq!(json["statements"][1]["text"], "select * from t where i = :n -- no semicolon");
     assert_eq!(
         [&json["pooled"][1]["pooled"], &json["pooled"][1]["runs"][1]["warmed_up"]],
         [true; 2]
     );
-    assert!(read("report.md").contains(r"On pooled connections, \<a\|b\> against stock: "));
     assert!(read("throughput.svg").contains("&lt;a|b&gt;"));
 }
 
 #[test]
 #[cfg_attr(feature = "test-assertions", ignore = "starts its own servers")]
-fn a_setup_may_give_the_scripts_a_role_and_the_verdict_covers_pruning() {
+fn a_setup_with_an_extension_and_a_role_gets_plain_tables_and_a_mark_for_what_is_slower() {
     let dir = tempfile::tempdir().unwrap();
-    let setup = "create role plain; alter database postgres set role = plain";
-    let [setup, script] =
-        [("setup", setup), ("script", "select 1 / (user = 'plain')::int")].map(|(name, text)| {
-            fs::write(dir.path().join(name), text).unwrap();
-            dir.path().join(name)
-        });
-    let prefix = Build::Patched.prefix();
-    let mut contenders =
-        [Contender::new(bench::PATCHED, &prefix), Contender::pruning(&prefix)].map(Result::unwrap);
-    let plan = Plan { seconds: 1, rounds: 2, clients: vec![1], sweep: vec![], sweep_rounds: 1 };
+    let write = |name: &str, text: &str| {
+        fs::write(dir.path().join(name), text).unwrap();
+        dir.path().join(name)
+    };
+    write(
+        "Makefile",
+        "EXTENSION = mine\nDATA = mine--1.sql\nPGXS := $(shell $(PG_CONFIG) --pgxs)\ninclude $(PGXS)\n",
+    );
+    write("mine.control", "default_version = 1\n");
+    write("mine--1.sql", "create function one() returns int return 1;");
+    let setup = write(
+        "setup",
+        "create extension mine; create table t (k int primary key) partition by hash (k);
+         create table t0 partition of t for values with (modulus 1, remainder 0); insert into t values (1);
+         create view v as select k, rank() over (\n)\n from t;
+         create role plain; grant select on t, t0, v to plain; alter database postgres set role = plain",
+    );
+    // The second statement takes longer where the setting is on, and the third where the partition has no row.
+    let script = write(
+        "script",
+        "select 1 / (user = 'plain' and (select k from v) = one())::int;
+         select pg_sleep(0.01) where current_setting('pg_amapi.prune_early', true) = 'on';
+         select pg_sleep(0.01) where not exists (table t0)",
+    );
+    let [stock, patched] = Build::BOTH.map(Build::prefix);
+    let contenders = [
+        Contender::new(bench::STOCK, &stock),
+        Contender::new(bench::PATCHED, &patched),
+        Contender::pruning(&patched),
+        Contender::new(bench::PLAIN, &stock),
+    ];
+    let mut contenders: Vec<_> = contenders.map(Result::unwrap).into();
+    let extension = Extension::build(dir.path(), &stock).unwrap();
+    contenders.iter_mut().for_each(|it| extension.provide(&mut it.cluster).unwrap());
+    let plan = Plan { seconds: 1, rounds: 4, clients: vec![1], sweep: vec![], sweep_rounds: 1 };
     let workload = Workload::read(Some(&setup), &[script], &[]).unwrap();
     let results = bench::run(&mut contenders, &[workload], &plan, &dir.path().join("out")).unwrap();
-    let (_, verdict) = bench::sections(&results).pop().unwrap();
-    assert!(
-        verdict.contains("With `pg_amapi.prune_early` and `pg_amapi.join_costs` on, "),
-        "{verdict}"
-    );
+
+    let sections = bench::sections(&results);
+    let [(_, statements), (_, verdict)] = &sections[sections.len() - 2..] else { panic!() };
+    let rows: Vec<Vec<_>> =
+        statements.lines().map(|row| row.split('|').map(str::trim).collect()).collect();
+    assert_eq!(rows[0][3..7], ["stock", "pg_amapi", "prune_early", "plain table"]);
+    assert!(rows.len() == 8 && rows[3][5].ends_with(" **slower**"), "{statements}");
+    assert!(rows[4][6].parse::<f64>().unwrap() >= 10.0, "{statements}");
+    assert!(verdict.starts_with("**") && !verdict.contains("prune_early"), "{verdict}");
 }
 
 #[test]
@@ -88,11 +118,7 @@ fn the_verdict_tells_fresh_connections_from_pooled_ones() {
     let workloads = [Workload::Reference { partitions: 100 }];
     let results = bench::run(&mut contenders, &workloads, &plan, dir.path()).unwrap();
     let (_, verdict) = bench::sections(&results).pop().unwrap();
-    for words in
-        ["On fresh connections, stock is on the cliff", "On pooled connections, stock is not on"]
-    {
-        assert!(verdict.contains(words), "{verdict}");
-    }
+    assert!(verdict.contains("Stock is on the cliff, but only on fresh connections."), "{verdict}");
 }
 
 #[test]
@@ -165,7 +191,7 @@ fn scripts_have_weights_and_variables_and_a_cold_run_is_flagged() {
     ];
     let setup = write("setup", "create table t as select");
     let workload = Workload::read(Some(&setup), &scripts, &["pause=0.7".into()]).unwrap();
-    let mut contenders = [Contender::new("stock", &Build::Stock.prefix()).unwrap()];
+    let mut contenders = vec![Contender::new("stock", &Build::Stock.prefix()).unwrap()];
     let plan = Plan { seconds: 1, rounds: 2, clients: vec![1], sweep: vec![], sweep_rounds: 1 };
     let results = bench::run(&mut contenders, &[workload], &plan, &dir.path().join("out")).unwrap();
     let sections = bench::sections(&results);

@@ -1,6 +1,7 @@
 //! The scripts and commands.
 
 mod bench;
+mod docs;
 mod faults;
 mod object;
 mod options;

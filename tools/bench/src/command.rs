@@ -6,9 +6,10 @@ use anyhow::{Context, Result, ensure};
 use clap::value_parser;
 use testbed::build::{Builder, Recipe};
 use testbed::cache::Cache;
+use testbed::extension::Extension;
 use testbed::series::{self, Selection};
 
-use crate::contender::{Contender, PLAIN, STOCK};
+use crate::contender::{Contender, JOINING, MODULE, PLAIN, PRUNING, STOCK};
 use crate::measure::{self, Plan};
 use crate::results::Results;
 use crate::workload::Workload;
@@ -45,6 +46,9 @@ pub struct Options {
     /// A psql script or any pg_dump, loaded once into each server before your scripts
     #[arg(long, value_name = "FILE", requires = "script")]
     setup: Option<PathBuf>,
+    /// The source of an extension that your setup needs, which is built with PGXS; may be repeated
+    #[arg(long, value_name = "DIR", requires = "script")]
+    extension: Vec<PathBuf>,
     /// A variable for your scripts; may be repeated
     #[arg(long, value_name = "NAME=VALUE", requires = "script", value_parser = variable)]
     define: Vec<String>,
@@ -112,7 +116,7 @@ pub fn command(cache: &Cache, recipe: &Recipe, options: &Options) -> Result<()> 
 
 /// Starts and measures the contenders, of which the first is the baseline, and writes the report.
 pub fn run(
-    contenders: &mut [Contender],
+    contenders: &mut Vec<Contender>,
     workloads: &[Workload],
     plan: &Plan,
     out: &Path,
@@ -124,19 +128,33 @@ pub fn run(
 
 fn contenders(cache: &Cache, recipe: &Recipe, options: &Options) -> Result<Vec<Contender>> {
     let builder = Builder::new(cache, recipe)?;
-    let mut all = Contender::standing(&builder.stock()?, &builder.patched()?)?;
+    let (stock, patched) = (builder.stock()?, builder.patched()?);
+    let mut all = Contender::standing(&stock, &patched)?;
     if options.pruning {
         all.retain(|it| it.name == STOCK);
-        all.extend([
-            Contender::pruning(&builder.patched()?)?,
-            Contender::new(PLAIN, &builder.stock()?)?,
-        ]);
+        all.extend([Contender::pruning(&patched)?, Contender::new(PLAIN, &stock)?]);
+    } else if options.script.is_empty() {
+        all.extend([Contender::pruning(&patched)?, Contender::scanning(&stock)?]);
+        all.extend([Contender::both(&patched)?, Contender::new(PLAIN, &stock)?]);
     } else {
-        all.push(Contender::pruning(&builder.patched()?)?);
-        if options.suite {
-            all.push(Contender::scanning(&builder.stock()?)?);
-            all.push(Contender::new(PLAIN, &builder.stock()?)?);
-        }
+        // Whoever asks about their own workload wants to know about each setting by itself.
+        all.extend([
+            Contender::with_module(MODULE, &stock)?,
+            Contender::scanning(&stock)?,
+            Contender::with_features(PRUNING, &patched, &["prune_early"])?,
+            Contender::with_features(JOINING, &patched, &["join_costs"])?,
+            Contender::both(&patched)?,
+            Contender::new(PLAIN, &stock)?,
+        ]);
+        // A peer of the user's may have that name.
+        all.retain(|it| {
+            options.peer.iter().chain(&options.module_peer).all(|peer| peer.0 != MODULE)
+                || it.name != MODULE
+        });
+    }
+    for source in &options.extension {
+        let extension = Extension::build(source, &stock)?;
+        all.iter_mut().try_for_each(|it| extension.provide(&mut it.cluster))?;
     }
     if options.each_patch {
         for count in 1..series::all()?.len() {
@@ -151,11 +169,6 @@ fn contenders(cache: &Cache, recipe: &Recipe, options: &Options) -> Result<Vec<C
                 name, prefix,
             )?);
         }
-    }
-    // Whoever asks about their own workload wants to know about every option.
-    if !options.script.is_empty() && all.iter().all(|other| !other.module && other.name != "module")
-    {
-        all.push(Contender::with_module("module", &builder.stock()?)?);
     }
     for contender in &mut all {
         options.set.iter().for_each(|(name, value)| contender.cluster.set(name, value));

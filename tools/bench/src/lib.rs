@@ -15,15 +15,17 @@ mod plot;
 mod report;
 mod results;
 mod setup;
+mod statements;
 mod stats;
 mod table;
 mod text;
 mod today;
+mod unpartition;
 mod verdict;
 pub mod workload;
 
 pub use command::{Options, command, run};
-pub use contender::{Contender, PATCHED, PRUNING, STOCK, TUNED};
+pub use contender::{Contender, PATCHED, PLAIN, PRUNING, STOCK, TUNED};
 pub use costs_command::{CostsOptions, costs_command};
 pub use measure::Plan;
 pub use report::sections;

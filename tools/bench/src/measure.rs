@@ -8,13 +8,14 @@ use testbed::kernel;
 use testbed::process::{Job, cores, pause};
 
 use crate::clients::{Clients, Work};
-use crate::contender::{Contender, PATCHED, PRUNING, TUNED};
+use crate::contender::{CHOICES, Contender, PATCHED, PLAIN, TUNED};
 use crate::meter::Meter;
 use crate::mode::Mode;
 use crate::results::{Cell, Comparison, Results, Runs, Server};
-use crate::setup;
-use crate::stats::Ratio;
+use crate::stats::{Ratio, median};
+use crate::unpartition::unpartition;
 use crate::workload::{self, WARM_UP, Workload};
+use crate::{setup, statements};
 
 /// The seconds of idling after which a backend's memory is read.
 pub const IDLE_SECONDS: u32 = 15;
@@ -41,7 +42,7 @@ pub struct Plan {
 }
 
 pub(super) fn all(
-    contenders: &mut [Contender],
+    contenders: &mut Vec<Contender>,
     workloads: &[Workload],
     plan: &Plan,
 ) -> Result<Results> {
@@ -53,6 +54,7 @@ pub(super) fn all(
     }
 
     let (mut cells, mut pooled, mut idle) = (Vec::new(), Vec::new(), Vec::new());
+    let mut statements = Vec::new();
     for workload in workloads {
         let settings: Vec<_> = contenders.iter().map(|it| it.cluster.settings.clone()).collect();
         if let Err(error) = workload.provide(contenders) {
@@ -60,10 +62,17 @@ pub(super) fn all(
             continue;
         }
         workload::load_everywhere(workload, contenders)?;
+        if workload.is_users() {
+            contenders.retain(|it| it.name != PLAIN || has_plain_tables(it, workload));
+        }
         for &mode in workload.modes() {
             for &clients in &plan.clients {
                 let cell = Cell::new(workload, mode, clients, plan.seconds);
                 cells.push(measure(contenders, workload, cell, plan.rounds)?);
+            }
+            if workload.is_users() {
+                let first = &cells[cells.len() - plan.clients.len()];
+                statements.extend(statements::measure(contenders, workload, first, plan.rounds)?);
             }
         }
         for &mode in workload.modes().iter().filter(|_| workload.name().is_none()) {
@@ -102,8 +111,20 @@ pub(super) fn all(
         pooled_overall: if pooled.is_empty() { Vec::new() } else { compare(contenders, &pooled) },
         pooled,
         sweep,
+        statements,
         ..Results::empty()
     })
+}
+
+/// Puts the server's rows into plain tables, and says whether that has worked and the scripts run on those.
+fn has_plain_tables(Contender { cluster, .. }: &Contender, workload: &Workload) -> bool {
+    let outcome = unpartition(cluster).and_then(|()| {
+        let meter = Meter { cluster, tools: &cluster.prefix };
+        let transactions =
+            format!("--transactions={}", WARM_UP as usize * workload.scripts().len());
+        meter.run(meter.command().args(workload.arguments(cluster, "")?).arg(transactions))
+    });
+    outcome.inspect_err(|error| eprintln!("warning: leaving plain tables out: {error:#}")).is_ok()
 }
 
 /// Fills in the runs of `cell`.
@@ -182,7 +203,7 @@ fn measure(
 }
 
 /// Every server against stock and tuned stock, the patched server against the rest, and each server
-/// with the module or with `prune_early` against the same without it.
+/// with the module or a setting against the same without it.
 fn compare(contenders: &[Contender], cells: &[Cell]) -> Vec<Comparison> {
     let mut comparisons = Vec::new();
     for (baseline, other) in contenders.iter().enumerate() {
@@ -191,7 +212,8 @@ fn compare(contenders: &[Contender], cells: &[Cell]) -> Vec<Comparison> {
         {
             let without_module =
                 this.module && !other.module && this.cluster.prefix == other.cluster.prefix;
-            let is_turned_on = this.name == PRUNING && other.name == PATCHED;
+            let is_turned_on =
+                CHOICES.iter().any(|it| it.name == this.name && it.baseline == other.name);
             if baseline == 0
                 || other.name == TUNED
                 || this.name == PATCHED

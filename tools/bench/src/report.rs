@@ -6,14 +6,14 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use anyhow::{Context, Result, ensure};
 
-use crate::contender::{PATCHED, PLAIN, PRUNING, SCANNING, STOCK, TUNED};
+use crate::contender::{BOTH, PATCHED, PLAIN, PRUNING, SCANNING, STOCK, TUNED};
 use crate::measure::IDLE_SECONDS;
 use crate::mode::Mode;
-use crate::plot;
 use crate::results::{Cell, Comparison, Results};
 use crate::stats::{Ratio, median};
 use crate::table::{escape, table};
 use crate::verdict::verdict;
+use crate::{plot, statements};
 
 /// Writes `results.json`, the plots and `report.md` into `dir`.
 pub fn write(results: &Results, dir: &Path) -> Result<()> {
@@ -85,6 +85,9 @@ pub fn sections(results: &Results) -> Vec<(&'static str, String)> {
             sections.extend(summary(&results.pooled).map(|table| ("pg_amapi, pooled", table)));
         }
         sections.push(("Servers", servers(results)));
+        if !results.statements.is_empty() {
+            sections.push(("Statements", statements::table(&results.statements)));
+        }
         sections.push(("Verdict", verdict(results)));
     }
     sections.extend(results.costs.sections());
@@ -181,19 +184,18 @@ fn pruning(cells: &[Cell]) -> Option<String> {
     Some(table(header, rows))
 }
 
+/// Each way to run it, as a multiple of tuned stock's throughput.
 fn scanning(cells: &[Cell]) -> Option<String> {
     let row = |cell: &Cell| {
-        let all = [cell.runs_of(TUNED)?, cell.runs_of(SCANNING)?, cell.runs_of(PLAIN)?];
-        let [ours, plain] =
-            [all[1], all[2]].map(|it| ratio(Ratio::of([(&it.tps[..], &all[0].tps[..])])));
-        let tps = [all[0], all[1]].map(|runs| format!("{:.0}", median(&runs.tps)));
-        Some([cell.label(), tps.join(" / "), ours, plain])
+        let tuned = &cell.runs_of(TUNED)?.tps[..];
+        let over = |name| Some(ratio(Ratio::of([(&cell.runs_of(name)?.tps[..], tuned)])));
+        let [a, b, c, d, e] = [SCANNING, PATCHED, PRUNING, BOTH, PLAIN].map(over);
+        Some([cell.label(), format!("{:.0}", median(tuned)), a?, b?, c?, d?, e?])
     };
     let rows: Vec<_> = cells.iter().map(row).collect::<Option<_>>()?;
-    Some(table(
-        ["cell", "tps: tuned / partition_scan", "over tuned stock", "a plain table, over the same"],
-        rows,
-    ))
+    let header =
+        ["over tuned stock", "its tps", "module, partition_scan", "patched", PRUNING, BOTH, PLAIN];
+    Some(table(header, rows))
 }
 
 fn servers(results: &Results) -> String {
@@ -206,7 +208,7 @@ fn servers(results: &Results) -> String {
         });
         let name = &*server.name;
         let own = overall(&results.overall, name, |other| {
-            name != PATCHED && ![STOCK, TUNED, PATCHED].contains(&other)
+            name != PATCHED && ![STOCK, TUNED].contains(&other)
         });
         [
             escape(name),
@@ -224,7 +226,7 @@ fn servers(results: &Results) -> String {
         "over stock",
         "the same, pooled",
         "over tuned stock",
-        "over itself without the module",
+        "over itself without its module or setting",
         "most faults, simple / prepared",
         &idle,
     ];

@@ -10,6 +10,7 @@ use testbed::process::{Run, cores};
 use crate::contender::Contender;
 use crate::costs::all::Costs;
 use crate::mode::Mode;
+use crate::statements::Statement;
 use crate::stats::Ratio;
 use crate::workload::Workload;
 
@@ -32,6 +33,9 @@ pub struct Results {
     #[serde(default)]
     pub(super) pooled_overall: Vec<Comparison>,
     pub(super) sweep: Vec<Cell>,
+    /// Those of a user's own scripts.
+    #[serde(default)]
+    pub(super) statements: Vec<Statement>,
     #[serde(default)]
     pub(super) costs: Costs,
 }

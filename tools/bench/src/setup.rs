@@ -34,9 +34,18 @@ pub fn run(setup: &Path, cluster: &mut Cluster) -> Result<()> {
         other => other,
     };
     cluster.database = database.context("the setup SQL failed")?;
-    let mut vacuumdb = cluster.client("vacuumdb");
-    vacuumdb.env("PGOPTIONS", "-c role=none").args(["--all", "--analyze", "--quiet"]).read()?;
+    vacuum(cluster)?;
     apply_alter_system(cluster)
+}
+
+/// Vacuums and analyses every database.
+pub fn vacuum(cluster: &Cluster) -> Result<()> {
+    let mut vacuumdb = cluster.client("vacuumdb");
+    vacuumdb
+        .env("PGOPTIONS", "-c role=none")
+        .args(["--all", "--analyze", "--quiet"])
+        .read()
+        .map(drop)
 }
 
 /// A session with all privileges, though the set-up may have given new sessions a role.

@@ -7,8 +7,13 @@ pub fn table<const N: usize>(
     header: [&str; N],
     rows: impl IntoIterator<Item = [String; N]>,
 ) -> String {
-    let rows: Vec<_> = rows.into_iter().collect();
-    let columns = || (0..N).filter(|&column| rows.iter().any(|row| !row[column].is_empty()));
+    table_of(&header, &rows.into_iter().map(Vec::from).collect::<Vec<_>>())
+}
+
+/// The same for any number of columns.
+pub fn table_of(header: &[&str], rows: &[Vec<String>]) -> String {
+    let columns =
+        || (0..header.len()).filter(|&column| rows.iter().any(|row| !row[column].is_empty()));
     let mut table = Table::new();
     table.load_style(presets::ASCII_MARKDOWN).set_header(columns().map(|column| header[column]));
     format!(

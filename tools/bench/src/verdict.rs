@@ -1,9 +1,8 @@
 //! What the figures mean, in plain words.
 
-use crate::contender::{PATCHED, PRUNING, STOCK, TUNED};
-use crate::results::{Cell, Results};
-use crate::stats::{Ratio, median};
-use crate::table::escape;
+use crate::contender::{CHOICES, Choice, STOCK, TUNED};
+use crate::results::{Cell, Comparison, Results};
+use crate::stats::median;
 use crate::workload::WARM_UP;
 
 /// Fewer faults than this cost a transaction under a tenth of a millisecond.
@@ -11,27 +10,9 @@ const CLIFF_FAULTS: f64 = 20.0;
 /// A difference of less than this is taken for none.
 const SAME: f64 = 1.05;
 
-/// A Markdown list.
+/// One recommendation, and any warnings.
 pub fn verdict(results: &Results) -> String {
-    let mut lines = Vec::new();
-    for (connections, cells, overall) in [
-        ("On fresh connections", &results.cells, &results.overall),
-        ("On pooled connections", &results.pooled, &results.pooled_overall),
-    ] {
-        lines.extend(cliff(cells).map(|cliff| format!("{connections}, {cliff}")));
-        for row in overall.iter().filter(|row| [STOCK, TUNED].contains(&&*row.baseline)) {
-            let (server, gain) = (escape(&row.server), gain(row.ratio));
-            lines.push(format!("{connections}, {server} against {}: {gain}.", row.baseline));
-        }
-    }
-    let turned_on =
-        results.overall.iter().find(|it| it.server == PRUNING && it.baseline == PATCHED);
-    lines.extend(turned_on.map(|row| {
-        format!(
-            "With `pg_amapi.prune_early` and `pg_amapi.join_costs` on, which change plans and locks, against off: {}.",
-            gain(row.ratio)
-        )
-    }));
+    let mut lines = vec![recommendation(results)];
     for cell in results
         .cells
         .iter()
@@ -44,40 +25,91 @@ pub fn verdict(results: &Results) -> String {
             cell.label()
         ));
     }
-    lines.iter().map(|line| format!("- {line}\n")).collect()
+    lines.join("\n\n") + "\n"
+}
+
+/// The least effort from which no greater one surely gains, among the choices that make no statement slower than on stock.
+fn recommendation(results: &Results) -> String {
+    let over_stock = |rows: &[Comparison], name: &str| {
+        rows.iter().find(|it| it.server == name && it.baseline == STOCK)?.ratio
+    };
+    let slower =
+        |choice: &Choice| results.statements.iter().find(|it| it.is_slower(choice.name, STOCK));
+    let (mut best, mut gain, mut passed_over) = (&CHOICES[0], 1.0, None);
+    for choice in &CHOICES {
+        let Some(ratio) = over_stock(&results.overall, choice.name) else { continue };
+        if ratio.low > gain * SAME {
+            match slower(choice) {
+                None => (best, gain, passed_over) = (choice, ratio.mean, None),
+                Some(statement) => passed_over = Some((choice, statement)),
+            }
+        }
+    }
+
+    let mut text = format!("**{}.** ", best.advice);
+    let is_unsure =
+        results.overall.iter().filter_map(|it| it.ratio).any(|it| it.low <= SAME && it.high > 1.5);
+    match over_stock(&results.overall, best.name) {
+        Some(ratio) => {
+            text += &format!("That has {ratio} times stock's throughput on fresh connections")
+        }
+        None if is_unsure => text += "This run was too short to show a gain; use more --rounds",
+        None => text += "Nothing gains 5% for certain",
+    }
+    if let Some(ratio) = over_stock(&results.pooled_overall, best.name) {
+        text += &format!(", and {ratio} on pooled ones");
+    }
+    text += ".";
+    if let Some((choice, statement)) = passed_over {
+        let name = choice.name;
+        text +=
+            &format!(" The server \"{name}\" gains more, but is slower on: {}", statement.label());
+    }
+    match [&results.cells, &results.pooled].map(|cells| is_on_cliff(cells)) {
+        [true, true] => text + " Stock is on the cliff.",
+        [true, false] => text + " Stock is on the cliff, but only on fresh connections.",
+        _ => text,
+    }
 }
 
 /// Stock is on the cliff if it takes many faults that a tuned malloc does not.
-fn cliff(cells: &[Cell]) -> Option<String> {
+fn is_on_cliff(cells: &[Cell]) -> bool {
     let faults = |cell: &Cell, name| Some(median(&cell.runs_of(name)?.faults_per_transaction));
-    let each =
-        cells.iter().filter_map(|cell| Some((faults(cell, STOCK)?, faults(cell, TUNED)?, cell)));
-    let (stock, tuned, cell) = each.max_by(|a, b| (a.0 - a.1).total_cmp(&(b.0 - b.1)))?;
-    let on = stock - tuned >= CLIFF_FAULTS && stock >= 2.0 * tuned;
-    Some(format!(
-        "stock is {} the cliff: it takes {stock:.0} page faults a transaction, and {tuned:.0} when tuned ({}).",
-        if on { "on" } else { "not on" },
-        cell.label()
-    ))
-}
-
-fn gain(ratio: Option<Ratio>) -> String {
-    match ratio {
-        Some(ratio) if ratio.low > 1.0 / SAME && ratio.high < SAME => "no difference".into(),
-        Some(ratio) if ratio.low > 1.0 => format!("faster, {ratio} times the throughput"),
-        Some(ratio) if ratio.high < 1.0 => format!("slower, {ratio} times the throughput"),
-        _ => "the run was too short to tell; use more --rounds".into(),
-    }
+    let mut each = cells.iter().filter_map(|cell| faults(cell, STOCK).zip(faults(cell, TUNED)));
+    each.any(|(stock, tuned)| stock - tuned >= CLIFF_FAULTS && stock >= 2.0 * tuned)
 }
 
 #[test]
-fn a_gain_is_claimed_only_if_the_interval_shows_it() {
-    for (low, high, words) in [
-        (1.4, 1.6, "faster"),
-        (0.7, 0.9, "slower"),
-        (0.98, 1.03, "no difference"),
-        (0.66, 5.19, "the run was too short"),
-    ] {
-        assert!(gain(Some(Ratio { mean: (low + high) / 2.0, low, high })).starts_with(words));
-    }
+fn it_recommends_the_least_effort_that_surely_gains_and_slows_nothing() {
+    use crate::contender::{BOTH, PATCHED, SCANNING};
+    use crate::stats::Ratio;
+    let advise = |gains: &[(&str, f64, f64)], slow_on: &str| {
+        let comparison = |&(server, low, high): &(&str, f64, f64)| Comparison {
+            server: server.into(),
+            baseline: STOCK.into(),
+            ratio: Some(Ratio { mean: (low + high) / 2.0, low, high }),
+        };
+        let times =
+            vec![(STOCK.into(), vec![1.0, 1.0, 1.0]), (slow_on.into(), vec![2.0, 2.1, 2.0])];
+        let statement = crate::statements::Statement {
+            mode: crate::mode::Mode::Simple,
+            text: "select 1".into(),
+            times,
+        };
+        let overall = gains.iter().map(comparison).collect();
+        recommendation(&Results { overall, statements: vec![statement], ..Results::default() })
+    };
+    assert!(advise(&[(PATCHED, 0.98, 1.04)], "").starts_with("**Stay on stock.** Nothing gains"));
+    assert!(advise(&[(PATCHED, 0.7, 5.0)], "").contains("too short"));
+    let gains = [(SCANNING, 3.0, 3.2), (PATCHED, 3.1, 3.3), (BOTH, 9.0, 9.2)];
+    assert!(advise(&gains[..2], "").starts_with("**Preload the module, and turn"));
+    assert!(
+        advise(&gains, "")
+            .contains("`pg_amapi.partition_scan` on.** That has 9.10 (9.00 to 9.20) times")
+    );
+    let text = advise(&gains, BOTH);
+    assert!(
+        text.starts_with("**Preload the module, and") && text.ends_with("slower on: select 1"),
+        "{text}"
+    );
 }

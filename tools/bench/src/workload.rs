@@ -180,6 +180,17 @@ impl Workload {
         }
     }
 
+    /// pgbench's arguments for its variables.
+    pub(crate) fn variables(&self) -> impl Iterator<Item = String> {
+        let variables = if let Self::Custom(custom) = self { &custom.variables[..] } else { &[] };
+        variables.iter().map(|variable| format!("--define={variable}"))
+    }
+
+    /// Whether it is the user's own.
+    pub(crate) fn is_users(&self) -> bool {
+        matches!(self, Self::Custom(Custom { name: None, .. }))
+    }
+
     /// Writes the scripts, each followed by `ending`, into the cluster's directory, and returns
     /// pgbench's arguments for them.
     pub(crate) fn arguments(&self, cluster: &Cluster, ending: &str) -> Result<Vec<String>> {
@@ -210,10 +221,7 @@ impl Workload {
             cluster.write(&name, format!("{beginning}{}", followed_by(text, ending)))?;
             arguments.push(format!("--file={name}@{weight}"));
         }
-        if let Self::Custom(custom) = self {
-            arguments
-                .extend(custom.variables.iter().map(|variable| format!("--define={variable}")));
-        }
+        arguments.extend(self.variables());
         Ok(arguments)
     }
 }
@@ -288,9 +296,9 @@ fn load_accounts(cluster: &Cluster, partitions: u32, is_partitioned: bool) -> Re
         session.batch_execute(sql)?;
     }
 
-    // Stock takes that for a setting of an extension.
+    // Stock takes these for settings of an extension.
     let mut session = cluster.connect()?;
-    session.batch_execute("set pg_amapi.prune_early = off")?;
+    session.batch_execute("set pg_amapi.prune_early = off; set pg_amapi.partition_scan = off")?;
     let plan = session.query(&format!("explain {REFERENCE_QUERY}"), &[])?;
     let scans = plan.iter().filter(|line| line.get::<_, &str>(0).contains("_bid_idx")).count();
     ensure!(

@@ -6,6 +6,7 @@ pub mod build;
 pub mod c_module;
 pub mod cache;
 pub mod cluster;
+pub mod extension;
 pub mod faults;
 mod initdb;
 pub mod kernel;

@@ -40,7 +40,9 @@ impl Suite<'_> {
         testbed::module::install(&prefix).show()?;
         let mut tests = self.server_tests(builder)?;
         tests.env("TEST_PACKAGED", prefix).args(["--test-threads=4", "partition_scan::"]);
-        tests.args(["--skip", "patched", "--skip", "beside_the_other_features"]).run_tests()
+        tests
+            .args(["--skip", "patched", "--skip", "advice", "--skip", "beside_the_other_features"])
+            .run_tests()
     }
 
     /// Only compiles the module.

@@ -4,6 +4,7 @@ use core::ptr::null_mut;
 
 use pg::bitmapset::Bitmapset;
 use pg::memory::Context;
+use pg::node::{self, List};
 use pg::sys::{self, AttrMap, AttrNumber, Index, Node};
 
 /// Column numbers, offset as `pull_varattnos` has them.
@@ -78,6 +79,23 @@ impl<'m> ColumnMap<'m> {
             let map = &*context.make_current(build);
             Self(pg::memory::array(map.attnums, map.maplen))
         }
+    }
+
+    /// The same for the columns of one of the partition's indexes. One that is an expression gets a number that no table has.
+    ///
+    /// # Safety
+    ///
+    /// `columns` is that index's target list.
+    pub unsafe fn of_index(self, columns: List, context: Context<'m>) -> Self {
+        // SAFETY: Each entry has its expression.
+        let columns = unsafe {
+            columns.structs::<sys::TargetEntry>().map(|it| node::cast::<sys::Var>(it.expr))
+        };
+        Self(
+            context.collect(
+                columns.map(|it| it.map_or(AttrNumber::MAX, |it| self.in_table(it.varattno))),
+            ),
+        )
     }
 
     /// The table's number for a column of the partition's. A system column keeps its number, and so does 0.

@@ -1,5 +1,6 @@
 //! All that touches the server.
 
+mod advice;
 mod cache;
 mod columns;
 mod executor;
@@ -8,6 +9,7 @@ mod planner;
 mod ranges;
 mod scan_plan;
 
+pub use advice::explain as explain_advice;
 pub use planner::explain_reason;
 
 /// Sets the planner's hook. The other hooks are set only once a query needs them.

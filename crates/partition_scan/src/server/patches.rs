@@ -4,7 +4,7 @@ use pg::Local;
 use pg::memory::Context;
 use pg::relation::Relation;
 use pg::sys::{self, LOCKMODE, Oid, PlannerInfo};
-use pg_amapi_table::ranges::{AcceptedKeys, Bookmark};
+use pg_amapi_table::ranges::{AcceptedKeys, Bookmark, Range};
 use registry::settings::{BULK_LOCKS, KEY_RANGES, PRUNE_EARLY};
 
 /// Each is there if the server has the patch of its name.
@@ -13,6 +13,7 @@ pub struct Patches {
     pub bulk_locks: Option<BulkLocks>,
     pub key_ranges: Option<KeyRanges>,
     pub prune_early: Option<PruneEarly>,
+    pub has_join_costs: bool,
 }
 
 /// Taking many locks in one step.
@@ -29,6 +30,8 @@ pub struct KeyRanges {
     pub supports: fn(type_: Oid, family: Oid) -> bool,
     /// Where an index's range is. The index is measured first if that is due.
     pub bookmark: fn(Relation) -> Option<Bookmark<'static>>,
+    /// The range of an index that need not be open, if it has one.
+    pub range_of: fn(index: Oid) -> Option<Range>,
     /// The keys that satisfy a scan key, which must have its value, on a column of a supported type.
     pub accepted: for<'m> unsafe fn(&sys::ScanKeyData, type_: Oid, Context<'m>) -> AcceptedKeys<'m>,
     /// The key of a value, which must be of that type and not null.
@@ -49,6 +52,10 @@ static PATCHES: Local<Option<&Patches>> = Local::new(None);
 pub fn start_with(patches: &'static Patches) {
     PATCHES.set(Some(patches));
     super::start();
+}
+
+pub(super) fn has(patch: fn(&Patches) -> bool) -> bool {
+    PATCHES.get().is_some_and(patch)
 }
 
 pub(super) fn bulk_locks() -> Option<&'static BulkLocks> {

@@ -75,16 +75,14 @@ impl<'c> Ranges<'c> {
         self.changes[leaf].set(RELATIONS.of(self.indexes[leaf]));
         self.bookmarks[leaf].set((key_ranges.bookmark)(index));
     }
+}
 
-    /// The fraction of the leaves that a search for one of their keys must look into, judged by a few such keys.
-    pub fn overlap(&self) -> f64 {
-        const SAMPLES: usize = 4;
-        let count = self.indexes.len();
-        let ranges = || (0..count).map(|leaf| self.get(leaf).unwrap_or(Range::ALL));
-        let from = |sample| ranges().skip((2 * sample + 1) * count / (2 * SAMPLES));
-        let samples = (0..SAMPLES).filter_map(|it| from(it).find(|range| !range.is_empty()));
-        let keys = samples.map(|range| range.least + (range.greatest - range.least) / 2);
-        let most = keys.map(|key| ranges().filter(|range| range.contains(key)).count()).max();
-        most.unwrap_or(count) as f64 / count as f64
-    }
+/// The fraction of so many ranges that a search for one of their keys must look into, judged by a few such keys.
+pub fn overlap(count: usize, range: impl Fn(usize) -> Range) -> f64 {
+    const SAMPLES: usize = 4;
+    let from = |sample| ((2 * sample + 1) * count / (2 * SAMPLES)..count).map(&range);
+    let samples = (0..SAMPLES).filter_map(|it| from(it).find(|range| !range.is_empty()));
+    let keys = samples.map(|range| range.least + (range.greatest - range.least) / 2);
+    let most = keys.map(|key| (0..count).filter(|&it| range(it).contains(key)).count()).max();
+    most.unwrap_or(count) as f64 / count as f64
 }

@@ -11,13 +11,14 @@ use core::ptr;
 pub use option::{add_option, has_option};
 
 use crate::executor::{Executor, PlanState};
+use crate::node::List;
 use crate::sys;
 
 /// What `EXPLAIN (PG_AMAPI)` adds.
 #[derive(Clone, Copy)]
 pub struct Lines {
-    /// To each node. The flag says whether that is the top one.
-    pub for_node: fn(PlanState, bool, Explain),
+    /// To each node. The list has the plans above it, from the nearest on.
+    pub for_node: fn(PlanState, List, Explain),
     /// Below the plan.
     pub for_plan: fn(Executor, Explain),
 }

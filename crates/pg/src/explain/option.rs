@@ -6,6 +6,7 @@ use core::ptr::{dangling_mut, null_mut};
 use super::{Explain, Lines};
 use crate::Local;
 use crate::executor::{Executor, PlanState};
+use crate::node::List;
 use crate::sys::{self, ExplainState};
 
 const OPTION: &CStr = c"pg_amapi";
@@ -80,7 +81,7 @@ unsafe extern "C" fn for_node(
             sys::SetExplainExtensionState(output, id(), (*node).state.cast());
             (lines.for_node)(
                 PlanState::from_raw(node),
-                ancestors.is_null(),
+                List::from_raw(ancestors),
                 Explain::from_raw(output),
             );
         }

@@ -88,7 +88,7 @@ pub fn measure(stock: &Path) -> Result<Vec<Row>> {
         let name = workload.name().unwrap_or("reference");
         for &mode in workload.modes() {
             rows.push(pair.row(format!("{name}, {}", mode.name()), |it| {
-                workloads::count_workload(it, &workload, mode)
+                workloads::count_opened(it, &workload, mode)
             })?);
         }
         if matches!(name, "latest" | "by-id") {
@@ -118,7 +118,7 @@ pub fn measure_peers(peers: &[(String, PathBuf)]) -> Result<Vec<Row>> {
             for &mode in workload.modes() {
                 let cell =
                     format!("{peer}, {}, {}", workload.name().unwrap_or_default(), mode.name());
-                rows.push(pair.row(cell, |it| workloads::count_workload(it, &workload, mode))?);
+                rows.push(pair.row(cell, |it| workloads::count_opened(it, &workload, mode))?);
             }
         }
     }

@@ -66,11 +66,11 @@ pub fn measure(stock: &Path, patched: &Path) -> Result<Vec<Row>> {
                     "alter database postgres set pg_amapi.prune_early = {prune_early};
                      alter database postgres set pg_amapi.partition_scan = {partition_scan}"
                 ))?;
-                workloads::count_workload(ours, &workload, mode)
+                workloads::count_opened(ours, &workload, mode)
             };
             rows.push(Row {
                 cell: format!("{}, {}", workload.name().unwrap_or_default(), mode.name()),
-                plain: workloads::count_workload(plain, &workload, mode)?,
+                plain: workloads::count_opened(plain, &workload, mode)?,
                 scanning: count("off", "on")?,
                 pruning: count("on", "off")?,
                 both: count("on", "on")?,

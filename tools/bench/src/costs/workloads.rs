@@ -84,10 +84,21 @@ pub fn all() -> Result<impl Iterator<Item = Workload>> {
 
 /// The instructions of one of a workload's transactions, once warm.
 pub fn count_workload(cluster: &Cluster, workload: &Workload, mode: Mode) -> Result<u64> {
-    let scripts = |ending: &str| workload.arguments(cluster, ending);
+    count_after(cluster, workload, mode, "")
+}
+
+/// The same in a backend that has opened every table and index. Stock does that as it first plans, and `partition_scan` only when
+/// it gets to one, which a few runs would count as though it were done each time.
+pub fn count_opened(cluster: &Cluster, workload: &Workload, mode: Mode) -> Result<u64> {
+    let open = "select sum(pg_relation_size(oid)) from pg_class where relnamespace = 'public'::regnamespace";
+    count_after(cluster, workload, mode, &format!("\\if :done = 0\n{open};\n\\endif\n"))
+}
+
+/// `first` is for the script's end, before the marks.
+fn count_after(cluster: &Cluster, workload: &Workload, mode: Mode, first: &str) -> Result<u64> {
     // A first backend reads the pages and measures the key ranges, which a server does only once.
-    run(cluster, mode, workload::WARM_UP + RUNS, &scripts("")?)?;
-    count(cluster, mode, RUNS, scripts)
+    run(cluster, mode, workload::WARM_UP + RUNS, &workload.arguments(cluster, "")?)?;
+    count(cluster, mode, RUNS, |ending| workload.arguments(cluster, &format!("{first}{ending}")))
 }
 
 /// The instructions of a statement's second run in a session that begins with `settings`. This is for what takes long.

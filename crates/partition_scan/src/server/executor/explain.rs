@@ -3,10 +3,13 @@
 use core::ffi::CStr;
 use core::ptr::null_mut;
 
+use pg::executor::PlanState;
 use pg::explain::Explain;
-use pg::node::List;
+use pg::node::{self, List};
 use pg::sys::{self, Oid};
 
+use crate::advice::MANY;
+use crate::server::advice::ManyScans;
 use crate::server::scan_plan::Method;
 
 /// # Safety
@@ -77,6 +80,41 @@ pub unsafe extern "C" fn explain(
                 );
             }
         }
+    }
+}
+
+/// The node's scan, if that is ours and reads many partitions, or may if it has not run.
+///
+/// # Safety
+///
+/// The node is being explained, and the current context is its query's.
+pub unsafe fn many_scans(node: PlanState<'_>) -> Option<ManyScans<'_>> {
+    // SAFETY: Only a node of ours has our methods. Its quals are on the partitioned table's columns.
+    unsafe {
+        let state = node::cast::<sys::CustomScanState>(node.as_ptr())?;
+        if CStr::from_ptr((*state.methods).CustomName) != super::NAME {
+            return None;
+        }
+        let (scan, _) = super::parts(node.as_ptr().cast());
+        let (plan, has_run) = (&scan.plan, !(*node.as_ptr()).instrument.is_null());
+        let may_read_few =
+            plan.scalars.num_streams > 0 || scan.pruning.is_some() || scan.key_ranges.is_some();
+        let count = match has_run {
+            true => scan.partitions.num_read() as usize,
+            false if may_read_few => 0,
+            false => scan.survivors.len(),
+        };
+        let rt_index = (*(*node.as_ptr()).plan.cast::<sys::Scan>()).scanrelid;
+        let quals = sys::list_concat_copy(plan.conditions.as_ptr(), node.plan().qual);
+        let quals = sys::copyObjectImpl(quals.cast());
+        sys::ChangeVarNodes(quals.cast(), rt_index as i32, 1, 0);
+        let indexes = if scan.key_ranges.is_some() { plan.indexes } else { &[] };
+        (count >= MANY).then_some(ManyScans {
+            rt_index,
+            quals: quals.cast(),
+            indexes,
+            is_searched: true,
+        })
     }
 }
 

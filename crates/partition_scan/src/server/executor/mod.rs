@@ -14,6 +14,7 @@ use core::ffi::{CStr, c_int};
 use core::ptr::{self, null_mut};
 
 use cursor::Cursor;
+pub use explain::many_scans;
 use keys::Keys;
 use merge::Merge;
 use partitions::Partitions;
@@ -62,6 +63,8 @@ struct Scan<'q> {
     plan: ScanPlan<'q>,
     /// The partitioned table's.
     descriptor: sys::TupleDesc,
+    /// The node's own scan slot, which never has a row.
+    empty_slot: *mut TupleTableSlot,
     once: *mut ExprState,
     conditions: *mut ExprState,
     keys: Keys<'q>,
@@ -135,6 +138,7 @@ unsafe extern "C" fn begin(node: *mut CustomScanState, estate: *mut sys::EState,
             context,
             plan,
             descriptor: (*(*node).ss.ss_ScanTupleSlot).tts_tupleDescriptor,
+            empty_slot: (*node).ss.ss_ScanTupleSlot,
             once: sys::ExecInitQual(plan.once.as_ptr(), state),
             conditions: sys::ExecInitQual(plan.conditions.as_ptr(), state),
             keys: Keys::new(&plan, context),

@@ -173,7 +173,8 @@ unsafe extern "C" fn wrap_tid_scans(node: *mut PlanState, _: *mut c_void) -> boo
 ///
 /// `node` is a TID scan that `wrap_tid_scans` has wrapped.
 unsafe extern "C" fn current_of(node: *mut PlanState) -> *mut TupleTableSlot {
-    // SAFETY: Only `execCurrentOf` reads these two fields of a node of ours once that has started, and only after this has set them.
+    // SAFETY: Only `execCurrentOf` reads the relation of a node of ours once that has started, and only after this has set it. Both
+    // slots last as long as the node, whose slot 15 and 16 clear as it ends.
     unsafe {
         let partition = (*node.cast::<sys::ScanState>()).ss_currentRelation;
         let oid = (*partition).rd_id;
@@ -181,7 +182,7 @@ unsafe extern "C" fn current_of(node: *mut PlanState) -> *mut TupleTableSlot {
             let (is_ours, row) = (scan.plan.leaves.contains(&oid), scan.current.get());
             let is_there = row.as_ref().is_some_and(|it| it.tts_tableOid == oid);
             (*scan.node).ss.ss_currentRelation = if is_ours { partition } else { null_mut() };
-            (*scan.node).ss.ss_ScanTupleSlot = if is_there { row } else { null_mut() };
+            (*scan.node).ss.ss_ScanTupleSlot = if is_there { row } else { scan.empty_slot };
         }
         TID_SCAN.get().expect("the scan has been wrapped")(node)
     }

@@ -4,7 +4,7 @@
 //! waiting for one now could be a deadlock that stock does not have: whoever is rebuilding it may be waiting for a later partition,
 //! which stock would not hold yet. So an index whose lock is not free is done without, as is one that has been dropped.
 
-use core::cell::Cell;
+use core::cell::{Cell, OnceCell};
 use core::iter::successors;
 use core::ptr::null_mut;
 
@@ -21,11 +21,10 @@ const LOCK: sys::LOCKMODE = sys::AccessShareLock as sys::LOCKMODE;
 pub struct Partitions<'q> {
     plan: ScanPlan<'q>,
     context: Context<'q>,
-    /// For each leaf that has ever been opened.
-    known: &'q [Cell<Option<&'q Partition<'q>>>],
+    /// For each leaf that has ever been opened. Once this is there, a partition stays open when a scan leaves it. Both pay only
+    /// if there is another scan.
+    kept: OnceCell<&'q [Cell<Option<&'q Partition<'q>>>]>,
     last: Cell<Option<&'q Partition<'q>>>,
-    /// Whether a partition stays open when a scan leaves it. That pays only if there is another scan.
-    are_kept: Cell<bool>,
     num_read: Cell<u32>,
 }
 
@@ -55,20 +54,19 @@ impl Index {
 
 impl<'q> Partitions<'q> {
     pub fn new(plan: &ScanPlan<'q>, context: Context<'q>) -> Self {
-        let known = context.collect(plan.leaves.iter().map(|_| Cell::new(None)));
         Self {
             plan: *plan,
             context,
-            known,
+            kept: OnceCell::new(),
             last: Cell::new(None),
-            are_kept: Cell::new(false),
             num_read: Cell::new(0),
         }
     }
 
-    /// The leaf with its table open.
+    /// The leaf with its table open. It may be asked for again only after [`keep_open`](Self::keep_open).
     pub fn open(&self, leaf: usize) -> &'q Partition<'q> {
-        let partition = self.known[leaf].get().unwrap_or_else(|| self.add(leaf));
+        let partition =
+            self.kept.get().and_then(|it| it[leaf].get()).unwrap_or_else(|| self.add(leaf));
         if partition.table.get().is_null() {
             let oid = self.plan.leaves[leaf];
             lock_in_worker(oid);
@@ -88,7 +86,9 @@ impl<'q> Partitions<'q> {
             is_read: Cell::new(false),
             previous: self.last.get(),
         });
-        self.known[leaf].set(Some(partition));
+        if let Some(kept) = self.kept.get() {
+            kept[leaf].set(Some(partition));
+        }
         self.last.set(Some(partition));
         partition
     }
@@ -116,12 +116,17 @@ impl<'q> Partitions<'q> {
     }
 
     pub fn keep_open(&self) {
-        self.are_kept.set(true);
+        self.kept.get_or_init(|| {
+            let kept = self.context.collect(self.plan.leaves.iter().map(|_| Cell::new(None)));
+            successors(self.last.get(), |it| it.previous)
+                .for_each(|it| kept[it.leaf].set(Some(it)));
+            kept
+        });
     }
 
     /// For when a scan leaves the partition.
     pub fn leave(&self, partition: &Partition) {
-        if !self.are_kept.get() {
+        if self.kept.get().is_none() {
             partition.close();
         }
     }

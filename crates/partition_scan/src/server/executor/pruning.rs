@@ -1,7 +1,7 @@
 //! Prunes by parameters and stable functions, with the server's own steps.
 
 use core::cell::UnsafeCell;
-use core::ptr::null_mut;
+use core::ptr::{self, null_mut};
 
 use pg::bitmapset::Bitmapset;
 use pg::memory::{Context, Growing};
@@ -20,7 +20,7 @@ pub struct Pruning<'q> {
 
 #[derive(Default)]
 struct Level<'q> {
-    /// By their index in the executor's descriptor, if the level has any steps.
+    /// By their index in the executor's descriptor, if the level has steps for each scan.
     children: &'q [PackedChild],
     steps: Option<Steps<'q>>,
 }
@@ -105,7 +105,8 @@ impl<'q> Builder<'_, 'q> {
     unsafe fn begin_level(&mut self, number: usize) {
         let (level, start) = (self.plan.levels[number], self.starts[number]);
         let range = start..start + level.num_partitions as usize;
-        let mut children = &self.plan.children[range.clone()];
+        let planned = &self.plan.children[range.clone()];
+        let mut children = planned;
         // SAFETY: The plan has two lists of steps for each level, whose table is locked. The executor's directory keeps a table open.
         unsafe {
             let [initial, each_scan] =
@@ -121,14 +122,8 @@ impl<'q> Builder<'_, 'q> {
                     children =
                         renumber(children, &self.plan.oids[range], table.oids(), self.context);
                     if !initial.is_empty() && self.has_values {
-                        let left =
-                            self.context.collect(children.iter().map(|_| Child::Pruned.pack()));
-                        for index in
-                            Steps::new(initial, table, self.node, self.context).run().members()
-                        {
-                            left[index] = children[index];
-                        }
-                        children = left;
+                        let matching = Steps::new(initial, table, self.node, self.context).run();
+                        children = narrow(children, &matching, !each_scan.is_empty(), self.context);
                     }
                     (!each_scan.is_empty())
                         .then(|| Steps::new(each_scan, table, self.node, self.context))
@@ -141,6 +136,9 @@ impl<'q> Builder<'_, 'q> {
                 self.levels[number].steps = steps.expect("a table that is locked exists");
             }
             self.levels[number].children = children;
+            if self.plan.levels.len() == 1 && ptr::eq(children, planned) {
+                return self.survivors.extend(0..self.plan.leaves.len() as u32);
+            }
             for child in children {
                 match child.get() {
                     Child::Pruned => {}
@@ -150,6 +148,22 @@ impl<'q> Builder<'_, 'q> {
             }
         }
     }
+}
+
+/// The children that match. With `keep_places`, the others are there as pruned ones.
+fn narrow<'q>(
+    children: &[PackedChild],
+    matching: &Bitmapset,
+    keep_places: bool,
+    context: Context<'q>,
+) -> &'q [PackedChild] {
+    if !keep_places {
+        let left = matching.members().map(|index| children[index]);
+        return context.collect_up_to(matching.num_members() as usize, left);
+    }
+    let left = context.collect(children.iter().map(|_| Child::Pruned.pack()));
+    matching.members().for_each(|index| left[index] = children[index]);
+    left
 }
 
 /// The children in the order of the executor's partitions, of which some may have been attached or detached since planning.

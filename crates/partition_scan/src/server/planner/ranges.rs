@@ -3,12 +3,13 @@
 use pg::node::{self, List};
 use pg::relation::Relation;
 use pg::sys::{self, AttrNumber, IndexClause, IndexPath, Oid, Path};
+use pg_amapi_table::ranges::Range;
 
 use super::paths::Order;
 use super::table::Table;
 use crate::server::executor::open_index;
 use crate::server::patches;
-use crate::server::ranges::Ranges;
+use crate::server::ranges::{Ranges, overlap};
 
 /// A search of one index that can have a range.
 ///
@@ -101,6 +102,6 @@ pub unsafe fn share_in_range<'p>(table: &'p Table<'p>, path: *mut Path) -> f64 {
                 sys::RelationClose(index);
             }
         }
-        ranges.overlap()
+        overlap(leaves.len(), |leaf| ranges.get(leaf).unwrap_or(Range::ALL))
     }
 }

@@ -1,0 +1,50 @@
+//! A user's extension, built from its source with PGXS.
+
+use std::ffi::OsString;
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use tempfile::TempDir;
+
+use crate::cluster::Cluster;
+use crate::process::{Run, copy_tree, make};
+
+/// An extension's files, which every PostgreSQL 18 of ours can use.
+pub struct Extension(TempDir);
+
+impl Extension {
+    /// Builds a copy of the source for the server at `prefix`. Neither of those is written to.
+    pub fn build(source: &Path, prefix: &Path) -> Result<Self> {
+        ensure!(source.join("Makefile").is_file(), "{} has no Makefile", source.display());
+        let (copy, files) = (tempfile::tempdir()?, tempfile::tempdir()?);
+        copy_tree(source, copy.path())?;
+        let mut make = make(copy.path());
+        for (name, path) in
+            [("PG_CONFIG=", &*prefix.join("bin/pg_config")), ("prefix=", files.path())]
+        {
+            let mut variable = OsString::from(name);
+            variable.push(path);
+            make.arg(variable);
+        }
+        let built = make.args(["USE_PGXS=1", "install"]).read();
+        built.with_context(|| format!("could not build {}", source.display()))?;
+        Ok(Self(files))
+    }
+
+    /// Has the cluster find it from its next start on.
+    pub fn provide(&self, cluster: &mut Cluster) -> Result<()> {
+        let dir = cluster.dir().join("extensions");
+        let is_first = !dir.exists();
+        copy_tree(self.0.path(), &dir)?;
+        crate::user::hand_over(&dir)?;
+        if is_first {
+            let dir = dir.display();
+            cluster.set("dynamic_library_path", &format!("{dir}/lib:{dir}/lib/postgresql:$libdir"));
+            cluster.set(
+                "extension_control_path",
+                &format!("{dir}/share:{dir}/share/postgresql:$system"),
+            );
+        }
+        Ok(())
+    }
+}
