@@ -12,7 +12,7 @@ use crate::contender::{CHOICES, Contender, PATCHED, PLAIN, TUNED};
 use crate::meter::Meter;
 use crate::mode::Mode;
 use crate::results::{Cell, Comparison, Results, Runs, Server};
-use crate::stats::{Ratio, median};
+use crate::stats::Ratio;
 use crate::unpartition::unpartition;
 use crate::workload::{self, WARM_UP, Workload};
 use crate::{setup, statements};
