@@ -107,7 +107,11 @@ fn explain_shows_what_became_of_the_children_in_every_format() {
     let ours = "  Children Borrowed: 19\n  Children Lazy: 18\n  Children Left to Stock: 1\n  Stock First: 1\n";
     let (with, without) = (explain("pg_amapi", ""), explain("costs", ""));
     assert!(with.contains(ours), "{with}");
-    assert_eq!([with.replace(ours, ""), explain("pg_amapi off", "")], [&*without; 2]);
+    let advice = "  Many Partitions: there is no condition on the partition key\n  Would Help: set pg_amapi.partition_scan = on\n";
+    assert_eq!(
+        [with.replace(ours, "").replace(advice, ""), explain("pg_amapi off", "")],
+        [&*without; 2]
+    );
     assert!(
         explain("pg_amapi", "and random() < 2")
             .contains("Children Left to Stock: 20\n  Stock First: 1\n  Stock Volatile: 19\n")
