@@ -53,8 +53,8 @@ fn a_real_setting_keeps_its_configured_value_with_or_without_its_patch() {
         if has_patch("keep_memory") || !db.ask("show shared_preload_libraries").is_empty() {
             db.expect(KEEP, "f|its setting is 0");
         }
-        db.expect("set pg_amapi.keep_memory = 2048; show pg_amapi.keep_memory", "2MB");
         assert!(!server.log().unwrap().contains("WARNING"));
+        db.expect("set pg_amapi.keep_memory = 2048; show pg_amapi.keep_memory", "2MB");
     }
 }
 
