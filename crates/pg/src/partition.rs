@@ -4,7 +4,7 @@ use core::ffi::c_void;
 use core::ptr::null_mut;
 
 use crate::bitmapset::Bitmapset;
-use crate::expression;
+use crate::expression::{self, Expr};
 use crate::memory::{Context, array};
 use crate::node::{self, List, RangeTable};
 use crate::sys::{self, Oid};
@@ -194,4 +194,45 @@ pub unsafe fn may_be_in(node: *mut sys::Node) -> bool {
         let is_elsewhere = || sys::amapi_shim_walk_query(node.cast(), Some(walker), flags);
         is_in_from || ((query.hasSubLinks || !query.cteList.is_null()) && is_elsewhere())
     }
+}
+
+/// Whether a query has one table, of one level, and a qual that gives that table's key as a constant.
+///
+/// # Safety
+///
+/// The query has been rewritten, and its tables are locked.
+pub unsafe fn is_named_by(query: &sys::Query) -> bool {
+    // SAFETY: A query has a range table and a join tree, whose quals are an expression or null.
+    unsafe {
+        let mut entries = RangeTable::from_raw(query.rtable).entries();
+        let (Some(entry), None) = (entries.next(), entries.next()) else { return false };
+        if query.hasSubLinks || !query.cteList.is_null() || !is_partitioned(entry) {
+            return false;
+        }
+        let quals = sys::make_ands_implicit((*query.jointree).quals.cast());
+        let mut quals = List::from_raw(quals).items::<sys::Node>();
+        let is_named = |table: PartitionedTable| {
+            quals.any(|qual| gives_key(table.key(), Expr::from_raw(qual)))
+                && !table.has_subpartitions()
+        };
+        PartitionedTable::with(entry.relid, Partitions::Visible, is_named) == Some(true)
+    }
+}
+
+/// Whether `qual` equates a partition key of one column with a constant.
+fn gives_key(key: &sys::PartitionKeyData, qual: Expr) -> bool {
+    let Some((operator, [left, right], false)) = qual.comparison() else { return false };
+    let (Some(column), Some(value), 1) = (left.cast::<sys::Var>(), right.as_const(), key.partnatts)
+    else {
+        return false;
+    };
+    // SAFETY: Each of the key's arrays has an element for its one column.
+    let (number, type_, family) = unsafe { (*key.partattrs, *key.parttypid, *key.partopfamily) };
+    // The strategy is a `char` in 15, and from 16 on an enum of the same letters.
+    let is_hash = key.strategy as u8 == b'h';
+    let equality = if is_hash { sys::HTEqualStrategyNumber } else { sys::BTEqualStrategyNumber };
+    // The planner does not prune by a comparison that depends on the time zone.
+    let is_immutable =
+        type_ == value.type_() || ![type_, value.type_()].contains(&sys::TIMESTAMPTZOID);
+    column.varattno == number && is_immutable && expression::strategy(operator, family) == equality
 }

@@ -1,10 +1,9 @@
 //! A statement before and after planning.
 
 use pg::executor::Executor;
-use pg::expression::{self, Expr};
 use pg::node::{List, RangeTable};
-use pg::partition::{self, PartitionedTable, Partitions};
-use pg::sys::{self, Node, PlannedStmt};
+use pg::partition;
+use pg::sys::{self, PlannedStmt};
 
 use super::assumptions::PruneAssumptions;
 
@@ -35,24 +34,10 @@ impl<'a> Queries<'a> {
         self.iter().all(|query| query.commandType == sys::CMD_SELECT && !query.hasModifyingCTE)
     }
 
-    /// Whether it is plain to see that the planner will leave one partition: the statement has one table, of one level,
-    /// and a qual gives that table's key as a constant.
+    /// Whether it is plain to see that the planner will leave one partition.
     pub fn name_their_partition(self) -> bool {
-        // SAFETY: A query has a range table and a join tree, whose quals are an expression or null. Its tables are locked.
-        self.iter().all(|query| unsafe {
-            let mut entries = RangeTable::from_raw(query.rtable).entries();
-            let (Some(entry), None) = (entries.next(), entries.next()) else { return false };
-            if query.hasSubLinks || !query.cteList.is_null() || !partition::is_partitioned(entry) {
-                return false;
-            }
-            let mut quals = List::from_raw(sys::make_ands_implicit((*query.jointree).quals.cast()))
-                .items::<Node>();
-            let is_named = |table: PartitionedTable| {
-                quals.any(|qual| gives_key(table.key(), Expr::from_raw(qual)))
-                    && !table.has_subpartitions()
-            };
-            PartitionedTable::with(entry.relid, Partitions::Visible, is_named) == Some(true)
-        })
+        // SAFETY: Each query has been rewritten, and so its tables are locked.
+        self.iter().all(|query| unsafe { partition::is_named_by(query) })
     }
 
     /// Whether it scans a partitioned table, or calls a function that the planner may replace by such a scan.
@@ -60,23 +45,6 @@ impl<'a> Queries<'a> {
         // SAFETY: Each element is a `Query`.
         self.0.items().any(|query| unsafe { partition::may_be_in(query) })
     }
-}
-
-/// Whether `qual` equates a partition key of one column with a constant.
-fn gives_key(key: &sys::PartitionKeyData, qual: Expr) -> bool {
-    let Some((operator, [left, right], false)) = qual.comparison() else { return false };
-    let (Some(column), Some(value), 1) = (left.cast::<sys::Var>(), right.as_const(), key.partnatts)
-    else {
-        return false;
-    };
-    // SAFETY: Each of the key's arrays has an element for its one column.
-    let (number, type_, family) = unsafe { (*key.partattrs, *key.parttypid, *key.partopfamily) };
-    let is_hash = key.strategy == sys::PARTITION_STRATEGY_HASH;
-    let equality = if is_hash { sys::HTEqualStrategyNumber } else { sys::BTEqualStrategyNumber };
-    // The planner does not prune by a comparison that depends on the time zone.
-    let is_immutable =
-        type_ == value.type_() || ![type_, value.type_()].contains(&sys::TIMESTAMPTZOID);
-    column.varattno == number && is_immutable && expression::strategy(operator, family) == equality
 }
 
 /// A `PlannedStmt` of the planner's.

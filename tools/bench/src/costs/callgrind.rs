@@ -13,7 +13,7 @@ pub fn wrap(cluster: &mut Cluster) {
     let callgrind = [
         "valgrind",
         "--tool=callgrind",
-        "--toggle-collect=BackendMain",
+        "--toggle-collect=PostgresMain",
         "--dump-before=pg_postmaster_start_time",
         "--callgrind-out-file=callgrind.%p",
     ];

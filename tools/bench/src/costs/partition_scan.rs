@@ -54,16 +54,22 @@ pub fn memory_table(rows: &[Row]) -> String {
     crate::table::table(["a backend's private MB", STOCK, SCANNING], rows)
 }
 
-/// The two servers.
-struct Pair([Contender; 2]);
+/// The two servers, and the settings that each had at first.
+struct Pair([Contender; 2], [Vec<String>; 2]);
 
 impl Pair {
     fn new(stock: &Path) -> Result<Self> {
-        Ok(Self([Contender::new(STOCK, stock)?, Contender::scanning(stock)?]))
+        let servers = [Contender::new(STOCK, stock)?, Contender::scanning(stock)?];
+        let settings = servers.each_ref().map(|it| it.cluster.settings.clone());
+        Ok(Self(servers, settings))
     }
 
     fn load(&mut self, workload: &Workload) -> Result<()> {
-        self.0.iter_mut().for_each(|it| it.cluster.wrapper.clear());
+        // What one workload has set is not for the next.
+        for (Contender { cluster, .. }, settings) in self.0.iter_mut().zip(&self.1) {
+            cluster.wrapper.clear();
+            cluster.settings.clone_from(settings);
+        }
         workloads::load(workload, &mut self.0)
     }
 

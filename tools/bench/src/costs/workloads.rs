@@ -84,21 +84,31 @@ pub fn all() -> Result<impl Iterator<Item = Workload>> {
 
 /// The instructions of one of a workload's transactions, once warm.
 pub fn count_workload(cluster: &Cluster, workload: &Workload, mode: Mode) -> Result<u64> {
-    count_after(cluster, workload, mode, "")
+    count_after(cluster, workload, mode, "", workload::WARM_UP)
 }
 
 /// The same in a backend that has opened every table and index. Stock does that as it first plans, and `partition_scan` only when
 /// it gets to one, which a few runs would count as though it were done each time.
 pub fn count_opened(cluster: &Cluster, workload: &Workload, mode: Mode) -> Result<u64> {
     let open = "select sum(pg_relation_size(oid)) from pg_class where relnamespace = 'public'::regnamespace";
-    count_after(cluster, workload, mode, &format!("\\if :done = 0\n{open};\n\\endif\n"))
+    // Each of its runs plans one of 1,024 partitions, which fills that one's caches.
+    let warm_up = if workload.name() == Some("generic-plan") { 5000 } else { workload::WARM_UP };
+    count_after(cluster, workload, mode, &format!("\\if :done = 0\n{open};\n\\endif\n"), warm_up)
 }
 
 /// `first` is for the script's end, before the marks.
-fn count_after(cluster: &Cluster, workload: &Workload, mode: Mode, first: &str) -> Result<u64> {
+fn count_after(
+    cluster: &Cluster,
+    workload: &Workload,
+    mode: Mode,
+    first: &str,
+    warm_up: u32,
+) -> Result<u64> {
     // A first backend reads the pages and measures the key ranges, which a server does only once.
     run(cluster, mode, workload::WARM_UP + RUNS, &workload.arguments(cluster, "")?)?;
-    count(cluster, mode, RUNS, |ending| workload.arguments(cluster, &format!("{first}{ending}")))
+    count(cluster, mode, [warm_up, RUNS], |ending| {
+        workload.arguments(cluster, &format!("{first}{ending}"))
+    })
 }
 
 /// The instructions of a statement's second run in a session that begins with `settings`. This is for what takes long.
@@ -143,7 +153,7 @@ pub fn count_one(cluster: &Cluster, mode: Mode, sql: &str) -> Result<u64> {
 
 /// The same as the mean of so many runs.
 pub fn count_runs(cluster: &Cluster, mode: Mode, sql: &str, runs: u32) -> Result<u64> {
-    count(cluster, mode, runs, |ending| {
+    count(cluster, mode, [workload::WARM_UP, runs], |ending| {
         cluster.write("script.sql", workload::followed_by(sql, ending))?;
         Ok(vec!["--file=script.sql".into()])
     })
@@ -153,16 +163,15 @@ pub fn count_runs(cluster: &Cluster, mode: Mode, sql: &str, runs: u32) -> Result
 fn count(
     cluster: &Cluster,
     mode: Mode,
-    runs: u32,
+    [warm_up, runs]: [u32; 2],
     scripts: impl Fn(&str) -> Result<Vec<String>>,
 ) -> Result<u64> {
     // A backend sends its statistics at most once a second, so having it do so now keeps that out of a short count.
     let ending = format!(
-        "\\set done :done + 1\n\\if :done = {0} - 1\nselect pg_stat_force_next_flush();\n\
-         \\elif :done = {0} or :done = {0} + {runs}\n{MARK};\n\\endif\n",
-        workload::WARM_UP
+        "\\set done :done + 1\n\\if :done = {warm_up} - 1\nselect pg_stat_force_next_flush();\n\
+         \\elif :done = {warm_up} or :done = {warm_up} + {runs}\n{MARK};\n\\endif\n"
     );
-    run(cluster, mode, workload::WARM_UP + runs, &scripts(&ending)?)?;
+    run(cluster, mode, warm_up + runs, &scripts(&ending)?)?;
     Ok(callgrind::take_between_marks(cluster)? / u64::from(runs))
 }
 

@@ -25,6 +25,7 @@ use table::Table;
 use super::cache::{self, Cache};
 use crate::counters::{PLANNED, PLANNED_AGAIN};
 use crate::reason::Reason;
+use crate::rule;
 
 /// What locking a partition costs each run, in operators. The plan cache charges 1,000 for planning a relation, and must not
 /// prefer a generic plan that locks many partitions to a custom one that plans a few.
@@ -128,7 +129,7 @@ unsafe extern "C" fn planner(
 
 /// # Safety
 ///
-/// `text` is null or a C string.
+/// The planner has been given `query`, and `text` is null or a C string.
 unsafe fn check_statement(query: &Query, text: *const c_char, options: u32) -> Result<(), Reason> {
     if query.commandType != sys::CMD_SELECT || query.hasModifyingCTE || !query.rowMarks.is_null() {
         return Err(Reason::Writes);
@@ -142,7 +143,9 @@ unsafe fn check_statement(query: &Query, text: *const c_char, options: u32) -> R
     if !text.is_null() && !unsafe { libc::strstr(text, c"/*+".as_ptr()) }.is_null() {
         return Err(Reason::Hinted);
     }
-    Ok(())
+    // Seeing this now saves copying the query.
+    // SAFETY: The planner's caller has locked the query's tables.
+    rule::unless(unsafe { partition::is_named_by(query) }, Reason::Few)
 }
 
 /// Whether another extension's boolean setting exists, and is on.
