@@ -188,9 +188,11 @@ fn pruning(cells: &[Cell]) -> Option<String> {
 fn scanning(cells: &[Cell]) -> Option<String> {
     let row = |cell: &Cell| {
         let tuned = &cell.runs_of(TUNED)?.tps[..];
-        let over = |name| Some(ratio(Ratio::of([(&cell.runs_of(name)?.tps[..], tuned)])));
+        let over =
+            |name| ratio(cell.runs_of(name).and_then(|it| Ratio::of([(&it.tps[..], tuned)])));
+        cell.runs_of(SCANNING)?;
         let [a, b, c, d, e] = [SCANNING, PATCHED, PRUNING, BOTH, PLAIN].map(over);
-        Some([cell.label(), format!("{:.0}", median(tuned)), a?, b?, c?, d?, e?])
+        Some([cell.label(), format!("{:.0}", median(tuned)), a, b, c, d, e])
     };
     let rows: Vec<_> = cells.iter().map(row).collect::<Option<_>>()?;
     let header =
