@@ -31,13 +31,15 @@ impl Suite<'_> {
         packages::require(self.cache, &["openssl"])?;
         // These all build the module in one directory.
         tests.args(["--ignored", "--test-threads=1", "conda::", "packaged::"]).run_tests()?;
-        (15..=17).try_for_each(|major| self.scans_on_packaged(builder, major))
+        // Those tests have put the module into each of these.
+        for major in 15..=17 {
+            self.scans_on_packaged(builder, self.conda(&[&format!("postgresql={major}")])?)?;
+        }
+        Ok(())
     }
 
     /// The tests of `partition_scan` that need only the module.
-    fn scans_on_packaged(&self, builder: &Builder, major: u32) -> Result<()> {
-        let prefix = self.conda(&[&format!("postgresql={major}")])?;
-        testbed::module::install(&prefix).show()?;
+    fn scans_on_packaged(&self, builder: &Builder, prefix: PathBuf) -> Result<()> {
         let mut tests = self.server_tests(builder)?;
         tests.env("TEST_PACKAGED", prefix).args(["--test-threads=4", "partition_scan::"]);
         tests

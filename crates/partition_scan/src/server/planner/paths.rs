@@ -135,7 +135,11 @@ unsafe fn add<'p>(
                 + running
                 + descents(table.tree.leaves.len() as f64)
                 + merging,
-            pathkeys: sys::list_copy_head(of_child.pathkeys, order.keys.len() as i32),
+            // `list_copy_head` crashes on an empty list in 15.1.
+            pathkeys: sys::list_truncate(
+                sys::list_copy(of_child.pathkeys),
+                order.keys.len() as i32,
+            ),
             ..*of_child
         };
         let base = sys::CustomPath {
