@@ -130,6 +130,7 @@ unsafe extern "C" fn begin(node: *mut CustomScanState, estate: *mut sys::EState,
         );
         *(*estate).es_relations.add(custom_scan.scan.scanrelid as usize - 1) = null_mut();
 
+        #[allow(clippy::bad_bit_mask, reason = "PostgreSQL 15 has no such flag")]
         let has_values = flags & sys::AMAPI_SHIM_EXPLAIN_GENERIC == 0;
         let mut survivors = Growing::new(context, plan.leaves.len());
         let pruning = Pruning::begin(&plan, state, has_values, &mut survivors, context);

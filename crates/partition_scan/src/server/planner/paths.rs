@@ -120,6 +120,7 @@ unsafe fn add<'p>(
         let merging =
             rows * 2.0 * sys::cpu_operator_cost * f64::from(order.num_streams.max(1).ilog2());
         let running = (of_child.total_cost - of_child.startup_cost) * share;
+        #[allow(clippy::needless_update, reason = "only PostgreSQL 18 has `disabled_nodes`")]
         let path = Path {
             type_: sys::T_CustomPath,
             pathtype: sys::T_CustomScan,
