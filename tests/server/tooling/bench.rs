@@ -66,10 +66,15 @@ fn a_setup_with_an_extension_and_a_role_gets_plain_tables_and_a_mark_for_what_is
     };
     write(
         "Makefile",
-        "EXTENSION = mine\nDATA = mine--1.sql\nPGXS := $(shell $(PG_CONFIG) --pgxs)\ninclude $(PGXS)\n",
+        "EXTENSION = mine\nMODULES = mine\nDATA = mine--1.sql\nPGXS := $(shell $(PG_CONFIG) --pgxs)\ninclude $(PGXS)\n",
     );
-    write("mine.control", "default_version = 1\n");
-    write("mine--1.sql", "create function one() returns int return 1;");
+    write("mine.control", "default_version = 1\nmodule_pathname = '$libdir/mine'\n");
+    write("mine--1.sql", "create function one() returns int language c as 'MODULE_PATHNAME';");
+    write(
+        "mine.c",
+        "#include \"postgres.h\"\n#include \"fmgr.h\"\nPG_MODULE_MAGIC;\nPG_FUNCTION_INFO_V1(one);
+         Datum one(PG_FUNCTION_ARGS) { PG_RETURN_INT32(1); }\n",
+    );
     let setup = write(
         "setup",
         "create extension mine; create table t (k int primary key) partition by hash (k);

@@ -2,6 +2,7 @@
 
 use std::ffi::OsString;
 use std::path::Path;
+use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 use tempfile::TempDir;
@@ -10,7 +11,12 @@ use crate::cluster::Cluster;
 use crate::process::{Run, copy_tree, make};
 
 /// An extension's files, which every PostgreSQL 18 of ours can use.
-pub struct Extension(TempDir);
+pub struct Extension {
+    /// The `DESTDIR` of its `make install`.
+    files: TempDir,
+    /// The server's `pkglibdir` and `sharedir`, below which that has put them.
+    directories: [String; 2],
+}
 
 impl Extension {
     /// Builds a copy of the source for the server at `prefix`. Neither of those is written to.
@@ -18,32 +24,28 @@ impl Extension {
         ensure!(source.join("Makefile").is_file(), "{} has no Makefile", source.display());
         let (copy, files) = (tempfile::tempdir()?, tempfile::tempdir()?);
         copy_tree(source, copy.path())?;
-        let mut make = make(copy.path());
-        for (name, path) in
-            [("PG_CONFIG=", &*prefix.join("bin/pg_config")), ("prefix=", files.path())]
-        {
+        let (mut make, pg_config) = (make(copy.path()), prefix.join("bin/pg_config"));
+        for (name, path) in [("PG_CONFIG=", &*pg_config), ("DESTDIR=", files.path())] {
             let mut variable = OsString::from(name);
             variable.push(path);
             make.arg(variable);
         }
         let built = make.args(["USE_PGXS=1", "install"]).read();
         built.with_context(|| format!("could not build {}", source.display()))?;
-        Ok(Self(files))
+        let ask = |option| Command::new(&pg_config).arg(option).read().map(|it| it.trim().into());
+        Ok(Self { files, directories: [ask("--pkglibdir")?, ask("--sharedir")?] })
     }
 
     /// Has the cluster find it from its next start on.
     pub fn provide(&self, cluster: &mut Cluster) -> Result<()> {
         let dir = cluster.dir().join("extensions");
         let is_first = !dir.exists();
-        copy_tree(self.0.path(), &dir)?;
+        copy_tree(self.files.path(), &dir)?;
         crate::user::hand_over(&dir)?;
         if is_first {
-            let dir = dir.display();
-            cluster.set("dynamic_library_path", &format!("{dir}/lib:{dir}/lib/postgresql:$libdir"));
-            cluster.set(
-                "extension_control_path",
-                &format!("{dir}/share:{dir}/share/postgresql:$system"),
-            );
+            let (dir, [lib, share]) = (dir.display(), &self.directories);
+            cluster.set("dynamic_library_path", &format!("{dir}{lib}:$libdir"));
+            cluster.set("extension_control_path", &format!("{dir}{share}:$system"));
         }
         Ok(())
     }
