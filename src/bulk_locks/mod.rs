@@ -81,9 +81,7 @@ pub fn lock_all(relations: &[Oid], mode: LOCKMODE, may_wait: bool) -> usize {
         return acquired.in_bulk + acquired.ordinary;
     }
     for (count, &oid) in relations.iter().enumerate() {
-        if may_wait {
-            relation::lock(oid, mode);
-        } else if !relation::try_lock(oid, mode) {
+        if !relation::lock_or_try(oid, mode, may_wait) {
             return count;
         }
     }

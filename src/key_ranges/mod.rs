@@ -76,7 +76,7 @@ pub fn measure_index(index: RangedIndex) -> Option<Range> {
 /// Where an index's range is, for one who is about to search it. The index is measured first if that is due.
 pub fn bookmark(index: Relation) -> Option<Bookmark<'static>> {
     let (index, ranges) = (RangedIndex::of(index)?, ranges()?);
-    if ranges.ask(index.file(), || u32::MAX).is_none() {
+    if ranges.is_due(index.file()) {
         measure_index(index);
     }
     ranges.bookmark(index.file())

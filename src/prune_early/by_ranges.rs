@@ -12,8 +12,8 @@ use registry::settings::KEY_RANGES;
 
 use super::pruner::Pruner;
 use super::reason::{Means, RefusalReason};
+use super::server::ranges::PartitionIndexCache;
 pub use super::server::ranges::invalidate;
-use super::server::ranges::{self, PartitionIndexCache};
 use super::server::{Condition, OpenTable, PlannerTable, RangeAssumption};
 use crate::key_ranges::server::accepted;
 
@@ -78,7 +78,8 @@ impl<'a, 't> RangeTest<'a, 't> {
 pub fn prepare_to_read() -> bool {
     // An index can be put out of use by one transaction, and rows that it lacks be added by later ones.
     relation::accept_invalidations();
-    ranges::has_mvcc_snapshot()
+    // Other snapshots see a row before its writer has widened the range.
+    pg::snapshot::active_is_mvcc()
 }
 
 /// Whether the partitions that were pruned are still ruled out.

@@ -36,9 +36,8 @@ mod server;
 #[cfg(not(feature = "key_ranges"))]
 use no_ranges as by_ranges;
 use pg::explain::Lines;
-pub use planning::has_pruned_below;
 use registry::{Feature, declared};
-pub use server::add_locks;
+pub use server::{add_locks, has_pruned_below};
 
 pub static FEATURE: Feature = Feature {
     counters: counters::ALL,

@@ -1,6 +1,5 @@
 //! Pruning while a plan is made that will run only once.
 
-use pg::Local;
 use pg::bitmapset::Bitmapset;
 use registry::settings::PRUNE_EARLY;
 
@@ -13,13 +12,6 @@ use super::server::{
     Condition, OpenTable, PlanSource, PlannerTable, PruneAssumptions, PruneSteps, Queries,
     Statement,
 };
-
-/// Whether the table that is being expanded has lost partitions below its top level.
-static HAS_PRUNED_BELOW: Local<bool> = Local::new(false);
-
-pub fn has_pruned_below() -> bool {
-    HAS_PRUNED_BELOW.get()
-}
 
 /// The mode for queries that run once, where their caller has `offered` one.
 ///
@@ -74,8 +66,8 @@ pub fn is_single_use(statement: Statement, is_custom: bool) -> bool {
 /// Takes from `table` the partitions that this execution will not need. Those that the planner must still lock stay, and
 /// are returned. With the setting off, the plan keeps them all, and `EXPLAIN` can say whether the setting would help.
 pub fn prune(table: PlannerTable<'_>) -> Option<Bitmapset<'_>> {
-    if table.is_topmost() {
-        HAS_PRUNED_BELOW.set(false);
+    if let Some(assumptions) = table.assumptions().filter(|_| table.is_topmost()) {
+        assumptions.set_pruned_below(false);
     }
     let mut live = table.live();
     // With one leaf stock has no Append, and nothing is left to gain.
@@ -98,7 +90,7 @@ pub fn prune(table: PlannerTable<'_>) -> Option<Bitmapset<'_>> {
             return None;
         }
         if !lock_only.is_empty() || (!open.is_topmost && live.num_members() < before) {
-            HAS_PRUNED_BELOW.set(true);
+            assumptions.set_pruned_below(true);
         }
         // `ATTACH PARTITION` locks the default partition, to keep queries from missing the rows that it moves.
         lock_only.extend(default.filter(|&default| !live.is_member(default)));

@@ -9,14 +9,14 @@ use core::iter::successors;
 use core::marker::PhantomData;
 use core::ptr::{self, NonNull};
 
-use crate::memory::Context;
+use crate::memory::{Context, InContext};
 use crate::sys;
 
 /// A static that names one kind of value, of which a memory context has at most one.
 ///
 /// # Invariants
 ///
-/// A callback whose argument is this static's address begins an `Attached<T>`.
+/// A callback whose argument is this static's address begins an `Attached<T::For>` for the context that lists it.
 pub struct Attachment<T> {
     /// Gives each static an address of its own.
     _byte: u8,
@@ -29,7 +29,7 @@ struct Attached<T> {
     value: T,
 }
 
-impl<T> Attachment<T> {
+impl<T: InContext> Attachment<T> {
     /// For a static.
     #[expect(clippy::new_without_default, reason = "only a static is of use")]
     pub const fn new() -> Self {
@@ -41,7 +41,7 @@ impl<T> Attachment<T> {
     }
 
     /// Gives `context` its value.
-    pub fn add<'m>(&'static self, context: Context<'m>, value: T) -> &'m T {
+    pub fn add<'m>(&'static self, context: Context<'m>, value: T::For<'m>) -> &'m T::For<'m> {
         extern "C" fn nothing(_: *mut c_void) {}
         let callback = sys::MemoryContextCallback {
             func: Some(nothing),
@@ -57,13 +57,13 @@ impl<T> Attachment<T> {
     }
 
     /// The value of `context`, if it has one.
-    pub fn find<'m>(&'static self, context: Context<'m>) -> Option<&'m T> {
-        // SAFETY: A context's callbacks last until it is reset, and one with our name begins an `Attached<T>`.
+    pub fn find<'m>(&'static self, context: Context<'m>) -> Option<&'m T::For<'m>> {
+        // SAFETY: A context's callbacks last until it is reset, and one with our name begins that context's value.
         unsafe {
             let first = NonNull::new((*context.as_ptr()).reset_cbs);
             let mut all = successors(first, |it| NonNull::new(it.as_ref().next));
             let ours = all.find(|callback| callback.as_ref().arg == self.name())?;
-            Some(&(*ours.cast::<Attached<T>>().as_ptr()).value)
+            Some(&(*ours.cast::<Attached<T::For<'m>>>().as_ptr()).value)
         }
     }
 }

@@ -40,12 +40,14 @@ pub mod memory;
 pub mod monitor;
 pub mod node;
 pub mod partition;
+pub mod pg_index;
 pub mod recent;
 pub mod relation;
 #[cfg(panic = "abort")]
 mod runtime;
 pub mod setting;
 pub mod shared;
+pub mod snapshot;
 pub mod sys;
 pub mod syscache;
 pub mod tuple_desc;
@@ -70,6 +72,12 @@ pub fn check_for_interrupts() {
 pub fn is_audited() -> bool {
     // SAFETY: Only this thread writes the variable.
     unsafe { sys::object_access_hook }.is_some()
+}
+
+/// `IsParallelWorker`.
+pub fn is_parallel_worker() -> bool {
+    // SAFETY: The variable is set once, as the process starts.
+    unsafe { sys::ParallelWorkerNumber >= 0 }
 }
 
 /// `INJECTION_POINT`, at which a test can stop a server that was built to allow that.

@@ -254,3 +254,9 @@ pub unsafe fn array<'a, T>(start: *const T, len: core::ffi::c_int) -> &'a [T] {
     // SAFETY: An array that has elements is not null.
     if len <= 0 { &[] } else { unsafe { slice::from_raw_parts(start, len as usize) } }
 }
+
+/// A type that may borrow a memory context. A static, which cannot name that context's lifetime, names the type with `'static`.
+pub trait InContext: 'static {
+    /// The type for a context that lasts for `'m`.
+    type For<'m>: 'm;
+}

@@ -228,8 +228,7 @@ fn gives_key(key: &sys::PartitionKeyData, qual: Expr) -> bool {
     };
     // SAFETY: Each of the key's arrays has an element for its one column.
     let (number, type_, family) = unsafe { (*key.partattrs, *key.parttypid, *key.partopfamily) };
-    // The strategy is a `char` in 15, and from 16 on an enum of the same letters.
-    let is_hash = key.strategy as u8 == b'h';
+    let is_hash = key.strategy as u8 == sys::AMAPI_SHIM_STRATEGY_HASH;
     let equality = if is_hash { sys::HTEqualStrategyNumber } else { sys::BTEqualStrategyNumber };
     // The planner does not prune by a comparison that depends on the time zone.
     let is_immutable =

@@ -109,6 +109,15 @@ pub fn try_lock(relation: Oid, mode: LOCKMODE) -> bool {
     unsafe { sys::ConditionalLockRelationOid(relation, mode) }
 }
 
+/// Takes a lock and returns true, unless it is not free and we may not wait.
+pub fn lock_or_try(relation: Oid, mode: LOCKMODE, may_wait: bool) -> bool {
+    if !may_wait {
+        return try_lock(relation, mode);
+    }
+    lock(relation, mode);
+    true
+}
+
 /// Calls `read` while a relation is locked in `mode`, unless that would mean waiting. The lock is not kept.
 pub fn if_lock_is_free<R>(relation: Oid, mode: LOCKMODE, read: impl FnOnce() -> R) -> Option<R> {
     let is_locked = try_lock(relation, mode);

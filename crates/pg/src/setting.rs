@@ -42,7 +42,7 @@ pub fn is_being_chosen(source: sys::GucSource) -> bool {
     // SAFETY: Only this thread writes these variables.
     unsafe {
         match source {
-            _ if sys::ParallelWorkerNumber >= 0 => false,
+            _ if crate::is_parallel_worker() => false,
             // Every backend reads the files again on a reload. One that is in a statement is running `ALTER SYSTEM`.
             sys::PGC_S_FILE | sys::PGC_S_ARGV => {
                 !sys::IsUnderPostmaster || !sys::ActivePortal.is_null()

@@ -133,6 +133,11 @@
 #include "utils/typcache.h"
 #include "utils/wait_event.h"
 
+/* A partitioning strategy is a char in 15, and an enum from 16 on */
+static const unsigned char AMAPI_SHIM_STRATEGY_HASH = PARTITION_STRATEGY_HASH;
+static const unsigned char AMAPI_SHIM_STRATEGY_LIST = PARTITION_STRATEGY_LIST;
+static const unsigned char AMAPI_SHIM_STRATEGY_RANGE = PARTITION_STRATEGY_RANGE;
+
 /* For the features that are PostgreSQL 18's alone */
 #if PG_VERSION_NUM >= 180000
 #include "commands/explain_format.h"

@@ -256,6 +256,11 @@ impl<'a, const N: usize> Ranges<'a, N> {
         })
     }
 
+    /// Whether it is time to [measure](Self::measure) an index. Asking brings that nearer, as a search does.
+    pub fn is_due(self, file: File) -> bool {
+        self.ask(file, || u32::MAX).is_none()
+    }
+
     /// The range for a search, which gets no answer either if it is time to [measure](Self::measure) again.
     ///
     /// One who takes the tree to be less high than it is gets [`Range::ALL`], and so finds out by searching.

@@ -166,11 +166,7 @@ impl LockManager for Holder {
     }
 
     fn lock(&self, lock: Lock, may_wait: bool) -> bool {
-        if !may_wait {
-            return relation::try_lock(lock.relation, lock.mode.into());
-        }
-        relation::lock(lock.relation, lock.mode.into());
-        true
+        relation::lock_or_try(lock.relation, lock.mode.into(), may_wait)
     }
 
     fn accept_invalidations(&self) {

@@ -1,17 +1,20 @@
 //! The lists of a generic plan's locks, which are kept in the plan's memory context.
 
 use core::cell::OnceCell;
-use core::mem::transmute;
 
 use pg::attachment::Attachment;
 use pg::executor::Executor;
-use pg::memory::{self, Context};
+use pg::memory::{self, Context, InContext};
 use pg::node::{List, RangeTable};
 use pg::sys::{self, LOCKMODE, Oid, PlannedStmt, RangeTblEntry};
 use pg_amapi_table::bulk::{Arena, Lock, LockList, Request};
 
 /// Each value borrows only the context that it is attached to, which is what `'static` stands for here.
 static PLAN_LOCKS: Attachment<PlanLocks<'static>> = Attachment::new();
+
+impl InContext for PlanLocks<'static> {
+    type For<'m> = PlanLocks<'m>;
+}
 
 /// A generic plan that is not freed during `'p`.
 #[derive(Clone, Copy)]
@@ -50,7 +53,7 @@ impl<'p> CachedPlan<'p> {
 
     /// Its lists, which are made at the first call.
     pub fn locks(self) -> &'p PlanLocks<'p> {
-        if let Some(locks) = PlanLocks::find(self.context) {
+        if let Some(locks) = PLAN_LOCKS.find(self.context) {
             return locks;
         }
         let only = self.statements().next().filter(|_| self.statements.len() == 1);
@@ -60,9 +63,7 @@ impl<'p> CachedPlan<'p> {
             relations: self.list_relations(),
             indexes: OnceCell::new(),
         };
-        // SAFETY: The lists are in the context that they are attached to, and `find` gives them no longer a lifetime.
-        PLAN_LOCKS.add(self.context, unsafe { transmute::<PlanLocks<'p>, PlanLocks>(locks) });
-        PlanLocks::find(self.context).expect("it has just been added")
+        PLAN_LOCKS.add(self.context, locks)
     }
 
     /// The locks that `AcquireExecutorLocks` would take, unless any of them cannot use the fast path.
@@ -94,11 +95,6 @@ pub struct PlanLocks<'p> {
 }
 
 impl<'p> PlanLocks<'p> {
-    fn find(context: Context<'p>) -> Option<&'p Self> {
-        // SAFETY: They borrow only `context`, and all that is added to them is allocated there.
-        PLAN_LOCKS.find(context).map(|locks| unsafe { &*core::ptr::from_ref(locks).cast() })
-    }
-
     /// Those of the plan that the executor is starting, if that is a generic plan which has any.
     pub fn of(executor: Executor<'p>) -> Option<&'p Self> {
         let statement = executor.statement();
@@ -107,7 +103,7 @@ impl<'p> PlanLocks<'p> {
         }
         // SAFETY: A list is a chunk, and its context lasts as long as the plan. An extension may have allocated the
         // statement itself in any way.
-        let locks = Self::find(unsafe { Context::of_chunk(statement.rtable) })?;
+        let locks = PLAN_LOCKS.find(unsafe { Context::of_chunk(statement.rtable) })?;
         (locks.plan_tree == statement.planTree).then_some(locks)
     }
 
@@ -148,8 +144,9 @@ pub(super) fn make_lists<'m>(
     context: Context<'m>,
 ) -> Option<&'m [LockList<'m>]> {
     let requests = scratch.collect_up_to(locks.len(), locks.iter().map_while(|&it| request(it)));
-    let lists =
-        requests.chunks(LockList::MAX_LEN).map(|chunk| LockList::new(chunk, &InContext(context)));
+    let lists = requests
+        .chunks(LockList::MAX_LEN)
+        .map(|chunk| LockList::new(chunk, &ContextArena(context)));
     (requests.len() == locks.len()).then(|| &*context.collect(lists))
 }
 
@@ -160,9 +157,9 @@ fn request((relation, mode): (Oid, LOCKMODE)) -> Option<Request> {
     Some(Request { lock: Lock { relation, mode: mode as u8 }, counter })
 }
 
-struct InContext<'m>(Context<'m>);
+struct ContextArena<'m>(Context<'m>);
 
-impl<'m> Arena<'m> for InContext<'m> {
+impl<'m> Arena<'m> for ContextArena<'m> {
     fn collect<T: Copy>(&self, items: impl ExactSizeIterator<Item = T>) -> &'m mut [T] {
         self.0.collect(items)
     }

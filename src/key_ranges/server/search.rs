@@ -93,7 +93,7 @@ impl<'a> Search<'a> {
                 // Such a search takes a predicate lock on the page where it finds nothing.
                 && !relation::is_serializable()
                 // Other snapshots see a row before its writer has widened the range.
-                && (*(*state.state).es_snapshot).snapshot_type == sys::SNAPSHOT_MVCC
+                && pg::snapshot::is_mvcc((*state.state).es_snapshot)
         };
         Some(Skippable { search: self, index: RangedIndex::of(self.index).filter(|_| may_skip)? })
     }

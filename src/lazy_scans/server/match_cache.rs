@@ -8,11 +8,15 @@ use super::plan::ScanPlan;
 use super::query::StartingQuery;
 use crate::lazy_scans::reason::StockReason;
 use pg::attachment::Attachment;
-use pg::memory::Context;
+use pg::memory::{Context, InContext};
 use pg::node::List;
 use pg::{Local, sys, syscache};
 
 static MATCH_CACHES: Attachment<MatchCache> = Attachment::new();
+
+impl InContext for MatchCache {
+    type For<'m> = Self;
+}
 /// Raised by any change to a column, since a plan that this makes invalid may still be started.
 static EPOCH: Local<usize> = Local::new(1);
 

@@ -57,6 +57,8 @@ struct PlanFields {
     time_zone: *mut sys::pg_tz,
     time_zone_has_changed: bool,
     num_pruned: [u32; Means::LABELS.len()],
+    /// Whether the table that the planner is expanding has lost partitions below its top level.
+    has_pruned_below: bool,
     /// The first reason why something that might have pruned more was not used.
     refusal: Option<RefusalReason>,
 }
@@ -101,6 +103,17 @@ pub fn register_nodes() {
     ComparisonNode::register();
 }
 
+/// Whether the table that the planner is expanding has lost partitions below its top level.
+///
+/// # Safety
+///
+/// The planner is at work on `root`.
+pub unsafe fn has_pruned_below(root: *mut sys::PlannerInfo) -> bool {
+    // SAFETY: The list is the plan's dependencies so far.
+    let assumptions = unsafe { PruneAssumptions::among((*(*root).glob).invalItems) };
+    assumptions.is_some_and(|it| it.fields().has_pruned_below)
+}
+
 /// Those of one plan, or of one run of a generic plan.
 ///
 /// # Invariants
@@ -118,6 +131,7 @@ impl<'a> PruneAssumptions<'a> {
             time_zone: null_mut(),
             time_zone_has_changed: false,
             num_pruned: Default::default(),
+            has_pruned_below: false,
             refusal: None,
         };
         Self(PlanNode::new(context, fields, [null_mut(); NUM_CHILDREN]), PhantomData)
@@ -206,6 +220,10 @@ impl<'a> PruneAssumptions<'a> {
 
     pub fn add_pruned(self, means: Means, count: u32) {
         self.change(|node| node.fields.num_pruned[means as usize] += count);
+    }
+
+    pub fn set_pruned_below(self, has_pruned_below: bool) {
+        self.change(|node| node.fields.has_pruned_below = has_pruned_below);
     }
 
     /// Whether anything is assumed that can become false.

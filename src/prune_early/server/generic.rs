@@ -3,7 +3,7 @@
 use pg::attachment::Attachment;
 use pg::bitmapset::Bitmapset;
 use pg::executor::Executor;
-use pg::memory::array;
+use pg::memory::{InContext, array};
 use pg::node::List;
 use pg::partition::{PartitionedTable, Partitions};
 use pg::sys::{self, Oid, PartitionPruneInfo, PartitionedRelPruneInfo};
@@ -15,6 +15,10 @@ use crate::prune_early::mode::PruneMode;
 
 /// A run's assumptions are attached to its executor's memory context, since the plan is shared with other runs.
 static RUN_ASSUMPTIONS: Attachment<PruneAssumptions<'static>> = Attachment::new();
+
+impl InContext for PruneAssumptions<'static> {
+    type For<'m> = PruneAssumptions<'m>;
+}
 
 /// A run of a plan that has conditions to be pruned by. Its executor has started none of the plan's nodes.
 #[derive(Clone, Copy)]
@@ -49,17 +53,13 @@ impl<'q> GenericRun<'q> {
         let conditions = context.collect(all);
         conditions.sort_unstable_by_key(|it| it.rt_index);
         let assumptions = PruneAssumptions::new(context, PruneMode::AtOnce);
-        // SAFETY: The assumptions last as long as the context, and `assumptions_of` gives them no longer a lifetime.
-        RUN_ASSUMPTIONS.add(context, unsafe {
-            core::mem::transmute::<PruneAssumptions<'q>, PruneAssumptions>(assumptions)
-        });
+        RUN_ASSUMPTIONS.add(context, assumptions);
         Some(Self { executor, assumptions, conditions })
     }
 
     /// The assumptions of a run that has [begun](Self::begin).
     pub fn assumptions_of(executor: Executor<'q>) -> Option<PruneAssumptions<'q>> {
-        // SAFETY: They are in the executor's context, which lasts for `'q`.
-        RUN_ASSUMPTIONS.find(executor.context()).map(|&it| unsafe { core::mem::transmute(it) })
+        RUN_ASSUMPTIONS.find(executor.context()).copied()
     }
 
     /// Has `narrow` take from each table's set the partitions that this run does not need. The result has an item for each

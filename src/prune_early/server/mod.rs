@@ -11,7 +11,9 @@ mod table;
 mod unlock;
 mod values;
 
-pub use assumptions::{Condition, PruneAssumptions, RangeAssumption, register_nodes};
+pub use assumptions::{
+    Condition, PruneAssumptions, RangeAssumption, has_pruned_below, register_nodes,
+};
 pub use generic::{GenericRun, do_workers_pay, is_ruled_out};
 pub use plan_source::PlanSource;
 pub use statement::{Queries, Statement};

@@ -40,8 +40,8 @@ pub struct KeyRanges {
 
 /// Pruning while the plan is made.
 pub struct PruneEarly {
-    /// Whether the table that is being expanded has been pruned below its top level.
-    pub has_pruned_below: fn() -> bool,
+    /// Whether the table that is being expanded has been pruned below its top level. The planner must be at work on the query.
+    pub has_pruned_below: unsafe fn(*mut PlannerInfo) -> bool,
     /// Has these locks released if the plan fails its check. The planner must be at work on the query, and have just taken them.
     pub add_locks: unsafe fn(*mut PlannerInfo, &[Oid], LOCKMODE),
 }

@@ -4,8 +4,9 @@
 //! bookmark is dropped when its index is invalidated. Another transaction's rebuild ends the range itself before it commits.
 
 use core::cell::Cell;
-use core::mem::transmute;
 
+use pg::Local;
+use pg::memory::InContext;
 use pg::recent::Recent;
 use pg::relation::Relation;
 use pg::sys::Oid;
@@ -15,9 +16,16 @@ use super::cache::{self, RELATIONS};
 use super::patches::KeyRanges;
 
 static RECENT: Recent<Ranges<'static>> = Recent::new(c"pg_amapi partition ranges");
+static LAST_ID: Local<usize> = Local::new(0);
+
+impl InContext for Ranges<'static> {
+    type For<'m> = Ranges<'m>;
+}
 
 /// Each slice has an element for each leaf.
 pub struct Ranges<'c> {
+    /// No other has had it in this backend.
+    id: usize,
     indexes: &'c [Oid],
     bookmarks: &'c [Cell<Option<Bookmark<'static>>>],
     /// The count of an index's changes when it got its bookmark.
@@ -33,25 +41,46 @@ impl<'c> Ranges<'c> {
     ///
     /// This is not called again during `'c`.
     pub unsafe fn of(indexes: &[Oid]) -> &'c Self {
-        // SAFETY: No earlier result is in use. A new value borrows only the context that it is added with.
+        // SAFETY: No earlier result is in use.
         let ranges = unsafe {
             RECENT.trim();
             RECENT.find(indexes, 0).unwrap_or_else(|| {
                 cache::watch();
-                RECENT.add(indexes, 0, |context, indexes| {
-                    transmute::<Ranges<'_>, Ranges<'static>>(Ranges {
-                        indexes,
-                        bookmarks: context.collect(indexes.iter().map(|_| Cell::new(None))),
-                        changes: context.collect(indexes.iter().map(|_| Cell::new(0))),
-                        all_changes: Cell::new(RELATIONS.of_all()),
-                    })
+                LAST_ID.set(LAST_ID.get() + 1);
+                RECENT.add(indexes, 0, |context, indexes| Ranges {
+                    id: LAST_ID.get(),
+                    indexes,
+                    bookmarks: context.collect(indexes.iter().map(|_| Cell::new(None))),
+                    changes: context.collect(indexes.iter().map(|_| Cell::new(0))),
+                    all_changes: Cell::new(RELATIONS.of_all()),
                 })
             })
         };
-        if ranges.all_changes.replace(RELATIONS.of_all()) != RELATIONS.of_all() {
-            ranges.drop_outdated();
-        }
+        ranges.checked()
+    }
+
+    /// The same for a caller that asks for each leaf in turn, and so must not go through all the OIDs each time.
+    ///
+    /// # Safety
+    ///
+    /// As for [`of`](Self::of). Only this function sets `last_id`, and always for the same indexes.
+    pub unsafe fn again(indexes: &[Oid], last_id: &Cell<Option<usize>>) -> &'c Self {
+        // SAFETY: No earlier result is in use, and none is asked for during `'c`.
+        let ranges = unsafe {
+            match RECENT.latest().filter(|it| Some(it.id) == last_id.get()) {
+                Some(same) => same.checked(),
+                None => Self::of(indexes),
+            }
+        };
+        last_id.set(Some(ranges.id));
         ranges
+    }
+
+    fn checked(&self) -> &Self {
+        if self.all_changes.replace(RELATIONS.of_all()) != RELATIONS.of_all() {
+            self.drop_outdated();
+        }
+        self
     }
 
     #[cold]

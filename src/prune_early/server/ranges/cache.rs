@@ -199,8 +199,7 @@ impl<'a> PartitionIndexCache<'a> {
     /// Whether the partition has an index that is worth measuring. Asking brings that nearer, as a search does.
     pub fn is_due(&self, partition: usize) -> bool {
         let index_and_ranges = self.index(partition).zip(ranges());
-        index_and_ranges
-            .is_some_and(|(index, ranges)| ranges.ask(index.file, || u32::MAX).is_none())
+        index_and_ranges.is_some_and(|(index, ranges)| ranges.is_due(index.file))
     }
 
     /// Measures it. If it can have no range, that is not tried again until it changes.

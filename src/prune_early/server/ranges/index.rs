@@ -2,7 +2,6 @@
 //! neither a lock nor an entry in the relcache.
 
 use core::ffi::c_int;
-use core::mem::MaybeUninit;
 use core::ptr::null_mut;
 
 use pg::relation::{self, Relation};
@@ -40,35 +39,14 @@ pub struct WholeIndex {
 impl WholeIndex {
     /// The first that the column's table has.
     pub fn led_by(column: Column) -> Option<Self> {
-        let mut key = MaybeUninit::uninit();
-        // SAFETY: The catalog is opened and scanned as its header declares it.
-        unsafe {
-            let (number, strategy) =
-                (sys::Anum_pg_index_indrelid as _, sys::BTEqualStrategyNumber as _);
-            sys::ScanKeyInit(
-                key.as_mut_ptr(),
-                number,
-                strategy,
-                sys::F_OIDEQ,
-                column.table as sys::Datum,
-            );
-            let catalog = sys::table_open(sys::IndexRelationId, SHARE);
-            let scan = sys::systable_beginscan(
-                catalog,
-                sys::IndexIndrelidIndexId,
-                true,
-                null_mut(),
-                1,
-                key.as_mut_ptr(),
-            );
-            let mut rows = core::iter::from_fn(|| {
-                Some(sys::systable_getnext(scan)).filter(|row| !row.is_null())
-            });
-            let found = rows.find_map(|row| Self::of_row(row, column));
-            sys::systable_endscan(scan);
-            sys::table_close(catalog, SHARE);
-            found
-        }
+        let mut found = None;
+        pg::pg_index::for_each_row(column.table, |tuple| {
+            if found.is_none() {
+                // SAFETY: The tuple is a row of pg_index.
+                found = unsafe { Self::of_row(tuple, column) };
+            }
+        });
+        found
     }
 
     /// # Safety

@@ -5,12 +5,3 @@ mod index;
 mod quals;
 
 pub use cache::{PartitionIndexCache, invalidate};
-use pg::sys;
-
-/// Other snapshots see a row before its writer has widened the range.
-pub fn has_mvcc_snapshot() -> bool {
-    // SAFETY: The snapshot is read only if there is one.
-    unsafe {
-        sys::ActiveSnapshotSet() && (*sys::GetActiveSnapshot()).snapshot_type == sys::SNAPSHOT_MVCC
-    }
-}

@@ -46,23 +46,10 @@ pub unsafe fn read<'c>(
     map: ColumnMap,
     cache: &'c Cache<'c>,
 ) -> &'c [LeafIndex<'c>] {
-    // SAFETY: The key is on the column that the catalog's index begins with, and each row lasts until the next is fetched.
-    memory::with_current(|scratch| unsafe {
-        let (lock, mut key) = (sys::AccessShareLock as i32, core::mem::zeroed());
-        let (column, equal) =
-            (sys::Anum_pg_index_indrelid as i16, sys::BTEqualStrategyNumber as u16);
-        sys::ScanKeyInit(&mut key, column, equal, sys::F_OIDEQ, partition as sys::Datum);
-        let catalog = sys::table_open(sys::IndexRelationId, lock);
-        let scan = sys::systable_beginscan(
-            catalog,
-            sys::IndexIndrelidIndexId,
-            true,
-            null_mut(),
-            1,
-            &mut key,
-        );
+    memory::with_current(|scratch| {
         let mut indexes = Growing::new(scratch, 8);
-        while let Some(tuple) = sys::systable_getnext(scan).as_mut() {
+        // SAFETY: Each tuple is a row of `pg_index` for the partition that `map` is of.
+        pg::pg_index::for_each_row(partition, |tuple| unsafe {
             let row = &*sys::amapi_shim_getstruct(tuple).cast::<sys::FormData_pg_index>();
             if row.indislive {
                 indexes.push(LeafIndex {
@@ -71,9 +58,7 @@ pub unsafe fn read<'c>(
                     xmin: row.indcheckxmin.then(|| sys::amapi_shim_xmin(tuple)),
                 });
             }
-        }
-        sys::systable_endscan(scan);
-        sys::table_close(catalog, lock);
+        });
         indexes.sort_unstable_by_key(|it| it.oid);
         &*cache.context.copy_slice(&indexes)
     })

@@ -2,11 +2,9 @@
 
 use core::cell::{Cell, OnceCell};
 use core::iter::{once, successors};
-use core::mem::transmute;
 use core::ops::Deref;
-use core::ptr;
 
-use pg::memory::{self, Context};
+use pg::memory::{self, Context, InContext};
 use pg::recent::Recent;
 use pg::sys::{self, AttrNumber, FormData_pg_attribute, HeapTuple, Oid, TimestampTz};
 
@@ -18,6 +16,10 @@ use crate::server::scan_plan::LeafFlags;
 
 /// By the leaves' OIDs and their table's. Each points into the [`Cache`], and goes with that at the latest.
 pub(super) static RECENT: Recent<Leaves<'static>> = Recent::new(c"pg_amapi partition list");
+
+impl InContext for Leaves<'static> {
+    type For<'m> = Leaves<'m>;
+}
 
 /// Some leaves below one table. It derefs to them, less any that had been dropped before it was locked.
 pub struct Leaves<'c> {
@@ -102,7 +104,7 @@ impl<'c> Cache<'c> {
 
     fn find_leaves(&'c self, oids: &[Oid], table: Oid) -> Option<&'c Leaves<'c>> {
         // SAFETY: Only `drop_if_wasteful` frees any, which is not called while the cache is borrowed.
-        let found = unsafe { &*ptr::from_ref(RECENT.find(oids, table)?).cast::<Leaves>() };
+        let found = unsafe { RECENT.find(oids, table) }?;
         found.is_current().then_some(found)
     }
 
@@ -116,12 +118,7 @@ impl<'c> Cache<'c> {
     ) -> &'c Leaves<'c> {
         // SAFETY: The value borrows its own context and the cache. Only `drop_if_wasteful` frees either, and the value first.
         unsafe {
-            let make = |context, oids| {
-                transmute::<Leaves<'c>, Leaves<'static>>(Leaves::new(
-                    oids, leaves, changes, context,
-                ))
-            };
-            &*ptr::from_ref(RECENT.add(oids, table, make)).cast()
+            RECENT.add(oids, table, |context, oids| Leaves::new(oids, leaves, changes, context))
         }
     }
 }

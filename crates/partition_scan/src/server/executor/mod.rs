@@ -70,6 +70,8 @@ struct Scan<'q> {
     keys: Keys<'q>,
     /// This is there if they may pass over a leaf.
     key_ranges: Option<&'static KeyRanges>,
+    /// That of the leaves' ranges, once those have been read.
+    ranges_id: Cell<Option<usize>>,
     pruning: Option<Pruning<'q>>,
     /// The leaves that pruning has left as the executor started.
     survivors: &'q [u32],
@@ -144,6 +146,7 @@ unsafe extern "C" fn begin(node: *mut CustomScanState, estate: *mut sys::EState,
             conditions: sys::ExecInitQual(plan.conditions.as_ptr(), state),
             keys: Keys::new(&plan, context),
             key_ranges: ranges::usable(&plan, (*estate).es_snapshot),
+            ranges_id: Cell::new(None),
             pruning,
             survivors: survivors.into_slice(),
             partitions: Partitions::new(&plan, context),

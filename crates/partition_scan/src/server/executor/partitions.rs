@@ -166,20 +166,17 @@ impl Partition<'_> {
 
 /// A parallel worker takes its own locks, for which it never waits, since its leader has them.
 pub fn lock_in_worker(table: Oid) {
-    if is_worker() {
+    if pg::is_parallel_worker() {
         relation::lock(table, LOCK);
     }
-}
-
-fn is_worker() -> bool {
-    // SAFETY: The variable is set once, as the process starts.
-    unsafe { sys::ParallelWorkerNumber >= 0 }
 }
 
 /// With bulk locks, locks the indexes of these leaves in the order in which stock would start their scans.
 pub fn lock_indexes(plan: &ScanPlan, leaves: &[u32], context: Context) {
     let Some(bulk) = patches::bulk_locks() else { return };
-    if plan.scalars.indexes_locked_in == scan_plan::current_subtransaction() || is_worker() {
+    if plan.scalars.indexes_locked_in == scan_plan::current_subtransaction()
+        || pg::is_parallel_worker()
+    {
         return;
     }
     let mut indexes = Growing::new(context, leaves.len() * plan.index_conditions.len());

@@ -22,8 +22,7 @@ use crate::server::scan_plan::ScanPlan;
 pub unsafe fn usable(plan: &ScanPlan, snapshot: sys::Snapshot) -> Option<&'static KeyRanges> {
     // Other snapshots see a row before its writer has widened the range. A serializable transaction must say where it has looked.
     // SAFETY: The query keeps its snapshot.
-    let is_mvcc =
-        unsafe { snapshot.as_ref() }.is_some_and(|it| it.snapshot_type == sys::SNAPSHOT_MVCC);
+    let is_mvcc = unsafe { pg::snapshot::is_mvcc(snapshot) };
     let may_skip = plan.scalars.ranged_type != 0 && is_mvcc && !relation::is_serializable();
     patches::key_ranges().filter(|_| may_skip)
 }
@@ -38,7 +37,11 @@ pub unsafe fn learn(scan: &Scan, partition: &Partition) {
         // SAFETY: The index is open and locked. Measuring it runs no query, and so asks for no other ranges.
         unsafe {
             let index = Relation::from_raw(partition.indexes[0].relation());
-            Ranges::of(scan.plan.indexes).learn(partition.leaf, index, key_ranges);
+            Ranges::again(scan.plan.indexes, &scan.ranges_id).learn(
+                partition.leaf,
+                index,
+                key_ranges,
+            );
         }
     }
 }
@@ -51,7 +54,8 @@ pub fn narrow(scan: &Scan, leaves: &mut Growing<u32>) {
     let keys = accepted_keys(scan, leaves[0] as usize, key_ranges, scratch);
     if keys.hull != Range::ALL || !keys.points.is_empty() {
         // SAFETY: The server is not called while the ranges are in use.
-        let (ranges, before) = (unsafe { Ranges::of(scan.plan.indexes) }, leaves.len());
+        let (ranges, before) =
+            (unsafe { Ranges::again(scan.plan.indexes, &scan.ranges_id) }, leaves.len());
         leaves.retain(|leaf| ranges.get(leaf as usize).is_none_or(|range| keys.meet(range)));
         SKIPPED.add((before - leaves.len()) as u64);
     }
@@ -96,7 +100,7 @@ pub fn sort(scan: &Scan, streams: &mut [Stream], leaves: &[u32]) {
         return;
     }
     // SAFETY: The server is not called while the ranges are in use.
-    let ranges = unsafe { Ranges::of(scan.plan.indexes) };
+    let ranges = unsafe { Ranges::again(scan.plan.indexes, &scan.ranges_id) };
     let is_descending = scan.plan.sort_keys[0].is_descending;
     for stream in &mut *streams {
         let range = ranges.get(leaves[stream.start as usize] as usize).unwrap_or(Range::ALL);

@@ -13,10 +13,6 @@ use crate::server::columns::Columns;
 use crate::server::scan_plan::SortKey;
 use crate::streams::{self, Child, OrderedLevel};
 
-/// A scheme has its strategy as a `char`.
-const RANGE: u8 = b'r';
-const LIST: u8 = b'l';
-
 const METHODS: &sys::CustomPathMethods = &sys::CustomPathMethods {
     CustomName: crate::server::executor::NAME.as_ptr(),
     PlanCustomPath: Some(super::plan::create),
@@ -266,9 +262,9 @@ fn ordered_level<'p>(level: &Level<'p>, keys: &[SortKey]) -> OrderedLevel<'p> {
                 && key.is_descending == keys[0].is_descending
         };
         let has_ordered_bounds = match scheme.strategy as u8 {
-            RANGE => true,
+            sys::AMAPI_SHIM_STRATEGY_RANGE => true,
             // No partition may have a value between two of another's.
-            LIST => array(bounds.indexes, bounds.nindexes).is_sorted(),
+            sys::AMAPI_SHIM_STRATEGY_LIST => array(bounds.indexes, bounds.nindexes).is_sorted(),
             _ => false,
         };
         ordered.is_ordered = has_ordered_bounds

@@ -75,7 +75,8 @@ impl<'p> Table<'p> {
             if parent == rel {
                 check_top_level(root, &*rel, (*entry(rel)).relid, planning.context)?;
             }
-            let has_pruned_below = patches::prune_early().is_some_and(|it| (it.has_pruned_below)());
+            let has_pruned_below =
+                patches::prune_early().is_some_and(|it| (it.has_pruned_below)(root));
             unless(has_pruned_below, Reason::PrunedBelow)?;
             check_placement(&*root, &*rel, &*entry(rel))?;
             let uses = Uses::of(&*root, &*rel, planning.context);
