@@ -114,6 +114,17 @@ fn a_setup_with_an_extension_and_a_role_gets_plain_tables_and_a_mark_for_what_is
 }
 
 #[test]
+#[cfg_attr(feature = "test-assertions", ignore = "starts its own servers")]
+fn what_a_script_writes_is_undone_before_the_next_cell() {
+    // A prepared run fails if it finds the rows of the simple ones, which come first.
+    let script = "insert into t select exists (table pg_prepared_statements);
+         select 1 / (count(*) < 100 or not exists (table pg_prepared_statements))::int
+         from (select from t where not is_prepared limit 100)";
+    let dir = tempfile::tempdir().unwrap();
+    run(dir.path(), "create table t (is_prepared bool)", script).unwrap();
+}
+
+#[test]
 #[cfg_attr(feature = "test-assertions", ignore = "measures glibc's heap")]
 fn the_verdict_tells_fresh_connections_from_pooled_ones() {
     let dir = tempfile::tempdir().unwrap();

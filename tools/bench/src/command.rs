@@ -104,6 +104,7 @@ pub fn command(cache: &Cache, recipe: &Recipe, options: &Options) -> Result<()> 
         },
         sweep: match options {
             Options { pruning: true, .. } => vec![10, 100, 1000, 10_000],
+            Options { each_patch: true, .. } => Vec::new(),
             Options { full: true, .. } => vec![10, 30, 100, 300, 1000],
             _ => vec![10, 100, 1000],
         },

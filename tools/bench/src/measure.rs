@@ -65,20 +65,32 @@ pub(super) fn all(
         if workload.is_users() {
             contenders.retain(|it| it.name != PLAIN || has_plain_tables(it, workload));
         }
+        // A faster server would otherwise have more rows, and older statistics, in each later cell.
+        let writes = workload.is_users() && statements::write(&contenders[0], workload)?;
+        if writes {
+            contenders.iter_mut().try_for_each(|it| it.cluster.save_data())?;
+        }
+        let undo_writes = |contenders: &mut [Contender]| {
+            contenders.iter_mut().filter(|_| writes).try_for_each(|it| it.cluster.restore_data())
+        };
         for &mode in workload.modes() {
             for &clients in &plan.clients {
                 let cell = Cell::new(workload, mode, clients, plan.seconds);
                 cells.push(measure(contenders, workload, cell, plan.rounds)?);
+                undo_writes(contenders)?;
             }
             if workload.is_users() {
                 let first = &cells[cells.len() - plan.clients.len()];
-                statements.extend(statements::measure(contenders, workload, first, plan.rounds)?);
+                let times = statements::measure(contenders, workload, first, plan.rounds, writes)?;
+                statements.extend(times);
+                undo_writes(contenders)?;
             }
         }
         for &mode in workload.modes().iter().filter(|_| workload.name().is_none()) {
             let cell =
                 Cell { pooled: true, ..Cell::new(workload, mode, plan.clients[0], plan.seconds) };
             pooled.push(measure(contenders, workload, cell, plan.rounds)?);
+            undo_writes(contenders)?;
         }
         if idle.is_empty() {
             idle = idle_memory(contenders, workload)?;
@@ -210,8 +222,10 @@ fn compare(contenders: &[Contender], cells: &[Cell]) -> Vec<Comparison> {
         for (server, this) in
             contenders.iter().enumerate().skip(1).filter(|&(server, _)| server != baseline)
         {
-            let without_module =
-                this.module && !other.module && this.cluster.prefix == other.cluster.prefix;
+            let without_module = this.module
+                && !other.module
+                && other.name != PLAIN
+                && this.cluster.prefix == other.cluster.prefix;
             let is_turned_on =
                 CHOICES.iter().any(|it| it.name == this.name && it.baseline == other.name);
             if baseline == 0

@@ -1,13 +1,17 @@
 //! The time of each statement of a user's scripts, as pgbench reports it.
 
+use std::process::Command;
+
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
+use testbed::cluster::Cluster;
 use testbed::process::Run;
 
 use crate::contender::{CHOICES, Contender};
 use crate::meter::{Meter, check_summary};
 use crate::mode::Mode;
 use crate::results::Cell;
+use crate::setup;
 use crate::stats::{Ratio, median};
 use crate::table::{escape, table_of};
 use crate::workload::{WARM_UP, Workload, followed_by};
@@ -59,12 +63,26 @@ pub fn table(statements: &[Statement]) -> String {
     table_of(&header, &statements.iter().map(row).collect::<Vec<_>>())
 }
 
-/// The servers take turns. Each runs as many transactions as one of its clients did in a round of `cell`.
+/// Whether a few runs of each script write anything.
+pub fn write(Contender { name, cluster, .. }: &Contender, workload: &Workload) -> Result<bool> {
+    let mut session = setup::superuser(cluster)?;
+    let mut next_xid = || -> Result<String> {
+        Ok(session.query_one("select pg_snapshot_xmax(pg_current_snapshot())::text", &[])?.get(0))
+    };
+    let before = next_xid()?;
+    time_each(Meter { cluster, tools: &cluster.prefix }, workload, Mode::Simple, 0)
+        .with_context(|| format!("the script failed on {name}"))?;
+    Ok(next_xid()? != before)
+}
+
+/// The servers take turns. Each runs as many transactions as one of its clients did in a round of `cell`. If the scripts write,
+/// each runs as many as the first server, so that all have the same rows.
 pub fn measure(
     contenders: &[Contender],
     workload: &Workload,
     cell: &Cell,
     rounds: u32,
+    writes: bool,
 ) -> Result<Vec<Statement>> {
     let mode = cell.mode;
     eprintln!("==> measuring each statement, {}", mode.name());
@@ -72,7 +90,8 @@ pub fn measure(
     for _ in 0..rounds {
         for (server, contender) in contenders.iter().enumerate() {
             let meter = Meter { cluster: &contender.cluster, tools: &contenders[0].cluster.prefix };
-            let each_second = median(&cell.runs[server].tps) / f64::from(cell.clients);
+            let pace = &cell.runs[if writes { 0 } else { server }];
+            let each_second = median(&pace.tps) / f64::from(cell.clients);
             let times =
                 time_each(meter, workload, mode, (each_second * f64::from(cell.seconds)) as u32)
                     .with_context(|| format!("the script failed on {}", contender.name))?;
@@ -108,11 +127,20 @@ fn time_each(
     }
     let transactions = transactions.max((WARM_UP + LEAST_RUNS) * scripts.len() as u32);
     pgbench.args(workload.variables()).args(["--report-per-command", "--random-seed=1"]);
-    let output = pgbench
-        .args(["--protocol", mode.name(), &format!("--transactions={transactions}")])
-        .read()?;
+    pgbench.args(["--protocol", mode.name(), &format!("--transactions={transactions}")]);
+    // pgbench reads the clock again only if it has had to wait. A backend that took the core from it and answered at once would
+    // have its time charged to the next statement. Under this policy, a backend that wakes up lets pgbench go on.
+    set_policy(meter.cluster, "--batch")?;
+    let output = pgbench.read()?;
+    set_policy(meter.cluster, "--other")?;
     check_summary(&output)?;
     parse(&output)
+}
+
+/// Sets the scheduling policy of the server's next backends.
+fn set_policy(cluster: &Cluster, policy: &str) -> Result<()> {
+    let postmaster = cluster.pid()?.to_string();
+    Command::new("chrt").args([policy, "--pid", "0", &postmaster]).read().map(drop)
 }
 
 /// The statements of each script's second copy.

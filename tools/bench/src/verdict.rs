@@ -28,20 +28,26 @@ pub fn verdict(results: &Results) -> String {
     lines.join("\n\n") + "\n"
 }
 
-/// The least effort from which no greater one surely gains, among the choices that make no statement slower than on stock.
+/// The least effort from which no greater one surely gains, among the choices that are slower than stock on no statement, nor on
+/// pooled connections.
 fn recommendation(results: &Results) -> String {
     let over_stock = |rows: &[Comparison], name: &str| {
         rows.iter().find(|it| it.server == name && it.baseline == STOCK)?.ratio
     };
-    let slower =
-        |choice: &Choice| results.statements.iter().find(|it| it.is_slower(choice.name, STOCK));
+    let slower = |choice: &Choice| {
+        let statement = results.statements.iter().find(|it| it.is_slower(choice.name, STOCK));
+        let pooled = over_stock(&results.pooled_overall, choice.name);
+        let loses_pooled = pooled.is_some_and(|it| it.high * SAME < 1.0);
+        let quoted = statement.map(|it| format!("\"{}\"", it.label()));
+        quoted.or_else(|| loses_pooled.then(|| "pooled connections".into()))
+    };
     let (mut best, mut gain, mut passed_over) = (&CHOICES[0], 1.0, None);
     for choice in &CHOICES {
         let Some(ratio) = over_stock(&results.overall, choice.name) else { continue };
         if ratio.low > gain * SAME {
             match slower(choice) {
                 None => (best, gain, passed_over) = (choice, ratio.mean, None),
-                Some(statement) => passed_over = Some((choice, statement)),
+                Some(loss) => passed_over = Some((choice.name, loss)),
             }
         }
     }
@@ -53,6 +59,7 @@ fn recommendation(results: &Results) -> String {
         Some(ratio) => {
             text += &format!("That has {ratio} times stock's throughput on fresh connections")
         }
+        None if passed_over.is_some() => text += "Nothing gains without a loss",
         None if is_unsure => text += "This run was too short to show a gain; use more --rounds",
         None => text += "Nothing gains 5% for certain",
     }
@@ -60,10 +67,8 @@ fn recommendation(results: &Results) -> String {
         text += &format!(", and {ratio} on pooled ones");
     }
     text += ".";
-    if let Some((choice, statement)) = passed_over {
-        let name = choice.name;
-        text +=
-            &format!(" The server \"{name}\" gains more, but is slower on: {}", statement.label());
+    if let Some((name, loss)) = passed_over {
+        text += &format!(" The server \"{name}\" gains more, but is slower on {loss}.");
     }
     match [&results.cells, &results.pooled].map(|cells| is_on_cliff(cells)) {
         [true, true] => text + " Stock is on the cliff.",
@@ -83,12 +88,12 @@ fn is_on_cliff(cells: &[Cell]) -> bool {
 fn it_recommends_the_least_effort_that_surely_gains_and_slows_nothing() {
     use crate::contender::{BOTH, PATCHED, SCANNING};
     use crate::stats::Ratio;
+    let comparison = |&(server, low, high): &(&str, f64, f64)| Comparison {
+        server: server.into(),
+        baseline: STOCK.into(),
+        ratio: Some(Ratio { mean: (low + high) / 2.0, low, high }),
+    };
     let advise = |gains: &[(&str, f64, f64)], slow_on: &str| {
-        let comparison = |&(server, low, high): &(&str, f64, f64)| Comparison {
-            server: server.into(),
-            baseline: STOCK.into(),
-            ratio: Some(Ratio { mean: (low + high) / 2.0, low, high }),
-        };
         let times =
             vec![(STOCK.into(), vec![1.0, 1.0, 1.0]), (slow_on.into(), vec![2.0, 2.1, 2.0])];
         let statement = crate::statements::Statement {
@@ -109,7 +114,11 @@ fn it_recommends_the_least_effort_that_surely_gains_and_slows_nothing() {
     );
     let text = advise(&gains, BOTH);
     assert!(
-        text.starts_with("**Preload the module, and") && text.ends_with("slower on: select 1"),
+        text.starts_with("**Preload the module, and") && text.ends_with("slower on \"select 1\"."),
         "{text}"
     );
+    let [overall, pooled_overall] =
+        [(3.0, 3.2), (0.8, 0.9)].map(|(low, high)| vec![comparison(&(SCANNING, low, high))]);
+    let text = recommendation(&Results { overall, pooled_overall, ..Results::default() });
+    assert!(text.starts_with("**Stay on") && text.ends_with("on pooled connections."), "{text}");
 }

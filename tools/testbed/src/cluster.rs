@@ -18,7 +18,7 @@ use tempfile::TempDir;
 
 use crate::faults;
 use crate::initdb::new_data;
-use crate::process::{self, pause, tail_of};
+use crate::process::{self, copy_tree, pause, tail_of};
 use crate::user::{clean_env, hand_over, unprivileged};
 
 /// Long enough for Valgrind.
@@ -96,6 +96,23 @@ impl Cluster {
             new_data(&self.prefix, self.dir())?;
             self.database = "postgres".into();
         }
+        self.start()
+    }
+
+    /// Restarts the server, and meanwhile makes a copy of its data.
+    pub fn save_data(&mut self) -> Result<()> {
+        self.stop();
+        copy_tree(&self.dir().join("data"), &self.dir().join("saved"))?;
+        self.start()
+    }
+
+    /// Restarts the server on the data as it was [saved](Self::save_data).
+    pub fn restore_data(&mut self) -> Result<()> {
+        self.crash();
+        let data = self.dir().join("data");
+        fs::remove_dir_all(&data)?;
+        copy_tree(&self.dir().join("saved"), &data)?;
+        hand_over(&data)?;
         self.start()
     }
 
