@@ -50,12 +50,16 @@ impl<'q> Template<'q> {
             return Err(reason);
         }
         let matched = self.scan.match_plan(query, plan)?;
-        if let Some(reason) = remembered(&self.function_obstacle, || self.scan.function_obstacle())
-        {
-            matched.turn_down(reason);
-            return Err(reason);
+        let started = match remembered(&self.function_obstacle, || self.scan.function_obstacle()) {
+            Some(reason) => Err(reason),
+            None => matched.start(state, |part| self.audit(query, part)),
+        };
+        match started {
+            // Another template may be more like it.
+            Ok(_) | Err(StockReason::Different) => {}
+            Err(reason) => matched.turn_down(reason),
         }
-        matched.start(state, |part| self.audit(query, part))
+        started
     }
 
     /// Tells `object_access_hook` what it would have been told if this part were compiled again.
