@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, ensure};
 use serde::{Deserialize, Serialize};
 use testbed::cluster::Cluster;
 use testbed::process::Run;
@@ -107,7 +107,7 @@ fn costs_elsewhere(prefix: &Path) -> Result<Vec<Cost>> {
     };
 
     let mut costs = Vec::new();
-    for (_, args) in ELSEWHERE {
+    for (name, args) in ELSEWHERE {
         // The first run watches the peak, and warms the buffers for the others.
         let mut peak_kb = 0;
         std::thread::scope(|scope| {
@@ -121,6 +121,7 @@ fn costs_elsewhere(prefix: &Path) -> Result<Vec<Cost>> {
             }
             pgbench.join().map_err(|_| anyhow!("pgbench's thread panicked"))?
         })?;
+        ensure!(peak_kb > 0, "the backend of {name:?} ended unseen; is the machine busy?");
         let faults = (0..5).map(|_| run(&cluster, args)).collect::<Result<Vec<_>>>()?;
         costs.push(Cost { instructions: 0, faults: median(&faults), peak_kb });
     }
