@@ -38,6 +38,8 @@ const TESTS: &[&str] = &[
     "features::a_feature_is_active",
     "prune_early::planning::",
     "lazy_scans::reasons::",
+    "partition_scan::plans::",
+    "bulk_locks::holding::",
     "views::",
 ];
 
