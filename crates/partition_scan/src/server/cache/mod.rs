@@ -21,21 +21,27 @@ use pg::Local;
 use pg::memory::Context;
 use pg::sys::{self, Datum, Oid};
 
+const NUM_COUNTERS: usize = 4096;
+
 /// Counts the changes to each of many things, some of which share a counter.
 pub struct Changes {
-    each: [AtomicU32; 4096],
+    /// [`watch`] allocates them, so that a backend that does not use the feature is not charged for them.
+    each: Local<Option<&'static [AtomicU32; NUM_COUNTERS]>>,
     everything: AtomicU32,
     any: AtomicU32,
 }
 
 impl Changes {
     const fn new() -> Self {
-        let each = [const { AtomicU32::new(0) }; 4096];
-        Self { each, everything: AtomicU32::new(0), any: AtomicU32::new(0) }
+        Self { each: Local::new(None), everything: AtomicU32::new(0), any: AtomicU32::new(0) }
+    }
+
+    fn allocate(&self) {
+        self.each.set(Some(Context::top().alloc([const { AtomicU32::new(0) }; NUM_COUNTERS])));
     }
 
     fn counter(&self, key: u32) -> &AtomicU32 {
-        &self.each[key as usize % self.each.len()]
+        &self.each.get().expect("changes are being counted")[key as usize % NUM_COUNTERS]
     }
 
     pub fn of(&self, key: u32) -> u32 {
@@ -189,6 +195,8 @@ pub fn watch() {
         STATISTICS.note(hash);
     }
     if !IS_WATCHING.get() {
+        RELATIONS.allocate();
+        STATISTICS.allocate();
         IS_WATCHING.set(true);
         // SAFETY: The callback is a safe function, so it can run at any time.
         unsafe { sys::CacheRegisterRelcacheCallback(Some(relation_changed), 0) };
