@@ -39,14 +39,8 @@ pub struct WholeIndex {
 impl WholeIndex {
     /// The first that the column's table has.
     pub fn led_by(column: Column) -> Option<Self> {
-        let mut found = None;
-        pg::pg_index::for_each_row(column.table, |tuple| {
-            if found.is_none() {
-                // SAFETY: The tuple is a row of pg_index.
-                found = unsafe { Self::of_row(tuple, column) };
-            }
-        });
-        found
+        // SAFETY: Each tuple is a row of pg_index.
+        pg::pg_index::find_row(column.table, |tuple| unsafe { Self::of_row(tuple, column) })
     }
 
     /// # Safety
