@@ -27,6 +27,16 @@ pub unsafe fn usable(plan: &ScanPlan, snapshot: sys::Snapshot) -> Option<&'stati
     patches::key_ranges().filter(|_| may_skip)
 }
 
+/// The ranges of the scan's leaves.
+///
+/// # Safety
+///
+/// As for [`Ranges::of`].
+unsafe fn of<'c>(scan: &Scan) -> &'c Ranges<'c> {
+    // SAFETY: Nothing else uses the scan's `ranges_id`, and its indexes do not change.
+    unsafe { Ranges::again(scan.plan.indexes, &scan.ranges_id) }
+}
+
 /// Looks for the range of a partition whose index is about to be searched.
 ///
 /// # Safety
@@ -37,11 +47,7 @@ pub unsafe fn learn(scan: &Scan, partition: &Partition) {
         // SAFETY: The index is open and locked. Measuring it runs no query, and so asks for no other ranges.
         unsafe {
             let index = Relation::from_raw(partition.indexes[0].relation());
-            Ranges::again(scan.plan.indexes, &scan.ranges_id).learn(
-                partition.leaf,
-                index,
-                key_ranges,
-            );
+            of(scan).learn(partition.leaf, index, key_ranges);
         }
     }
 }
@@ -54,8 +60,7 @@ pub fn narrow(scan: &Scan, leaves: &mut Growing<u32>) {
     let keys = accepted_keys(scan, leaves[0] as usize, key_ranges, scratch);
     if keys.hull != Range::ALL || !keys.points.is_empty() {
         // SAFETY: The server is not called while the ranges are in use.
-        let (ranges, before) =
-            (unsafe { Ranges::again(scan.plan.indexes, &scan.ranges_id) }, leaves.len());
+        let (ranges, before) = (unsafe { of(scan) }, leaves.len());
         leaves.retain(|leaf| ranges.get(leaf as usize).is_none_or(|range| keys.meet(range)));
         SKIPPED.add((before - leaves.len()) as u64);
     }
@@ -100,7 +105,7 @@ pub fn sort(scan: &Scan, streams: &mut [Stream], leaves: &[u32]) {
         return;
     }
     // SAFETY: The server is not called while the ranges are in use.
-    let ranges = unsafe { Ranges::again(scan.plan.indexes, &scan.ranges_id) };
+    let ranges = unsafe { of(scan) };
     let is_descending = scan.plan.sort_keys[0].is_descending;
     for stream in &mut *streams {
         let range = ranges.get(leaves[stream.start as usize] as usize).unwrap_or(Range::ALL);
