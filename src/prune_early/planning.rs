@@ -66,7 +66,7 @@ pub fn is_single_use(statement: Statement, is_custom: bool) -> bool {
 /// Takes from `table` the partitions that this execution will not need. Those that the planner must still lock stay, and
 /// are returned. With the setting off, the plan keeps them all, and `EXPLAIN` can say whether the setting would help.
 pub fn prune(table: PlannerTable<'_>) -> Option<Bitmapset<'_>> {
-    if let Some(assumptions) = table.assumptions().filter(|_| table.is_topmost()) {
+    if let Some(assumptions) = table.is_topmost().then(|| table.assumptions()).flatten() {
         assumptions.set_pruned_below(false);
     }
     let mut live = table.live();

@@ -17,6 +17,7 @@ static MATCH_CACHES: Attachment<MatchCache> = Attachment::new();
 impl InContext for MatchCache {
     type For<'m> = Self;
 }
+
 /// Raised by any change to a column, since a plan that this makes invalid may still be started.
 static EPOCH: Local<usize> = Local::new(1);
 
