@@ -166,9 +166,13 @@ fn contenders(cache: &Cache, recipe: &Recipe, options: &Options) -> Result<Vec<C
     for (peers, with_module) in [(&options.peer, false), (&options.module_peer, true)] {
         for (name, prefix) in peers {
             ensure!(all.iter().all(|other| other.name != *name), "two servers are named {name:?}");
-            all.push(if with_module { Contender::with_module } else { Contender::new }(
-                name, prefix,
-            )?);
+            all.push(if with_module {
+                let without = options.peer.iter().find(|peer| peer.1 == *prefix);
+                let baseline = without.map(|peer| peer.0.clone());
+                Contender { baseline, ..Contender::with_module(name, prefix)? }
+            } else {
+                Contender::new(name, prefix)?
+            });
         }
     }
     for contender in &mut all {

@@ -71,20 +71,21 @@ pub struct Contender {
     pub name: String,
     /// Its cluster.
     pub cluster: Cluster,
-    /// Whether it preloads the module.
-    pub(crate) module: bool,
+    /// The name of the one that lacks only the module or the setting that this one adds.
+    pub(crate) baseline: Option<String>,
 }
 
 impl Contender {
     /// A new cluster of the install at `prefix`.
     pub fn new(name: &str, prefix: &Path) -> Result<Self> {
-        Ok(Self { name: name.into(), cluster: Cluster::new(prefix)?, module: false })
+        let baseline = CHOICES.iter().find(|it| it.name == name).map(|it| it.baseline.into());
+        Ok(Self { name: name.into(), cluster: Cluster::new(prefix)?, baseline })
     }
 
     /// The same with the module preloaded.
     pub fn with_module(name: &str, prefix: &Path) -> Result<Self> {
         eprintln!("==> building the module for {name}");
-        let mut contender = Self { module: true, ..Self::new(name, prefix)? };
+        let mut contender = Self::new(name, prefix)?;
         testbed::module::preload(&mut contender.cluster)?;
         Ok(contender)
     }

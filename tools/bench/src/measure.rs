@@ -8,7 +8,7 @@ use testbed::kernel;
 use testbed::process::{Job, cores, pause};
 
 use crate::clients::{Clients, Work};
-use crate::contender::{CHOICES, Contender, PATCHED, PLAIN, TUNED};
+use crate::contender::{Contender, PATCHED, PLAIN, TUNED};
 use crate::meter::Meter;
 use crate::mode::Mode;
 use crate::results::{Cell, Comparison, Results, Runs, Server};
@@ -66,7 +66,7 @@ pub(super) fn all(
             contenders.retain(|it| it.name != PLAIN || has_plain_tables(it, workload));
         }
         // A faster server would otherwise have more rows, and older statistics, in each later cell.
-        let writes = workload.is_users() && statements::write(&contenders[0], workload)?;
+        let writes = workload.is_users() && statements::any_writes(&contenders[0], workload)?;
         if writes {
             contenders.iter_mut().try_for_each(|it| it.cluster.save_data())?;
         }
@@ -222,18 +222,8 @@ fn compare(contenders: &[Contender], cells: &[Cell]) -> Vec<Comparison> {
         for (server, this) in
             contenders.iter().enumerate().skip(1).filter(|&(server, _)| server != baseline)
         {
-            let without_module = this.module
-                && !other.module
-                && other.name != PLAIN
-                && this.cluster.prefix == other.cluster.prefix;
-            let is_turned_on =
-                CHOICES.iter().any(|it| it.name == this.name && it.baseline == other.name);
-            if baseline == 0
-                || other.name == TUNED
-                || this.name == PATCHED
-                || without_module
-                || is_turned_on
-            {
+            let adds_to_it = this.baseline.as_ref() == Some(&other.name);
+            if baseline == 0 || other.name == TUNED || this.name == PATCHED || adds_to_it {
                 let pairs = cells
                     .iter()
                     .map(|cell| (&cell.runs[server].tps[..], &cell.runs[baseline].tps[..]));

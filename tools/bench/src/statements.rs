@@ -64,7 +64,10 @@ pub fn table(statements: &[Statement]) -> String {
 }
 
 /// Whether a few runs of each script write anything.
-pub fn write(Contender { name, cluster, .. }: &Contender, workload: &Workload) -> Result<bool> {
+pub fn any_writes(
+    Contender { name, cluster, .. }: &Contender,
+    workload: &Workload,
+) -> Result<bool> {
     let mut session = setup::superuser(cluster)?;
     let mut next_xid = || -> Result<String> {
         Ok(session.query_one("select pg_snapshot_xmax(pg_current_snapshot())::text", &[])?.get(0))
