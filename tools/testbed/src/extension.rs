@@ -14,7 +14,6 @@ use crate::process::{Run, copy_tree, make};
 pub struct Extension {
     /// The `DESTDIR` of its `make install`.
     files: TempDir,
-    /// The server's `pkglibdir` and `sharedir`, below which that has put them.
     directories: [String; 2],
 }
 
@@ -32,8 +31,7 @@ impl Extension {
         }
         let built = make.args(["USE_PGXS=1", "install"]).read();
         built.with_context(|| format!("could not build {}", source.display()))?;
-        let ask = |option| Command::new(&pg_config).arg(option).read().map(|it| it.trim().into());
-        Ok(Self { files, directories: [ask("--pkglibdir")?, ask("--sharedir")?] })
+        Ok(Self { files, directories: directories(prefix)? })
     }
 
     /// Has the cluster find it from its next start on.
@@ -49,4 +47,11 @@ impl Extension {
         }
         Ok(())
     }
+}
+
+/// The `pkglibdir` and `sharedir` of the server at `prefix`, in which `make install` puts an extension below its `DESTDIR`.
+pub(crate) fn directories(prefix: &Path) -> Result<[String; 2]> {
+    let pg_config = prefix.join("bin/pg_config");
+    let ask = |option| Command::new(&pg_config).arg(option).read().map(|it| it.trim().into());
+    Ok([ask("--pkglibdir")?, ask("--sharedir")?])
 }

@@ -3,9 +3,10 @@
 use std::path::Path;
 use std::process::Command;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
 use crate::cluster::Cluster;
+use crate::extension::directories;
 use crate::process::{Run, make};
 use crate::project_dir;
 
@@ -22,17 +23,9 @@ pub fn install(prefix: &Path) -> Command {
 pub fn preload(cluster: &mut Cluster) -> Result<()> {
     let staging = cluster.dir().join("module");
     install(&cluster.prefix).env("DESTDIR", &staging).read()?;
-    let find = |name: &str| {
-        let mut files = walkdir::WalkDir::new(&staging).into_iter().flatten();
-        files
-            .find(|file| file.file_name() == name)
-            .map(walkdir::DirEntry::into_path)
-            .context("the module is incomplete")
-    };
-    let (library, control) = (find("pg_amapi.so")?, find("pg_amapi.control")?);
-    let share = control.ancestors().nth(2).unwrap_or(&staging);
+    let (staging, [lib, share]) = (staging.display(), directories(&cluster.prefix)?);
     cluster.settings.extend([
-        format!("dynamic_library_path={}:$libdir", library.parent().unwrap_or(&staging).display()),
+        format!("dynamic_library_path={staging}{lib}:$libdir"),
         "shared_preload_libraries=pg_amapi".into(),
     ]);
     // An older server finds the extension's SQL only in its own install.
@@ -42,7 +35,7 @@ pub fn preload(cluster: &mut Cluster) -> Result<()> {
         .read()?
         .contains("extension_control_path")
     {
-        cluster.settings.push(format!("extension_control_path={}:$system", share.display()));
+        cluster.settings.push(format!("extension_control_path={staging}{share}:$system"));
     }
     Ok(())
 }
