@@ -117,6 +117,9 @@ impl Build {
             server.wrapper = vec![
                 "valgrind".into(),
                 "--quiet".into(),
+                // Neither hides an error. Each process would count leaks that are never shown, and translate much code twice.
+                "--leak-check=no".into(),
+                "--vex-guest-chase=no".into(),
                 format!("--suppressions={}", postgres.display()),
                 format!("--suppressions={}", ours.display()),
                 format!("--error-markers={VALGRIND_ERROR}"),
