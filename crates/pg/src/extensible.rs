@@ -9,7 +9,11 @@ use crate::node;
 use crate::sys::{self, ExtensibleNode, Node};
 
 /// The fields of one kind of `ExtensibleNode`. They are copied as bytes, so they own no memory.
-pub trait Fields: Copy {
+///
+/// # Safety
+///
+/// The type has no padding, since the server prints each of its bytes.
+pub unsafe trait Fields: Copy {
     /// The node's `extnodename`, which no other type has.
     const NAME: &CStr;
 }

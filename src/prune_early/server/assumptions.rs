@@ -5,6 +5,7 @@
 use core::cell::Cell;
 use core::ffi::CStr;
 use core::marker::PhantomData;
+use core::mem::offset_of;
 use core::ptr::{self, null_mut};
 
 use pg::bitmapset::Bitmapset;
@@ -49,18 +50,22 @@ pub struct RangeAssumption<'a> {
 }
 
 #[derive(Clone, Copy)]
+#[repr(C)]
 struct PlanFields {
-    mode: PruneMode,
     /// The owner of the locks that the planner takes.
     owner: sys::ResourceOwner,
-    /// The time zone that a comparison has depended on, if any, and whether the session has had another since.
+    /// The time zone that a comparison has depended on, if any.
     time_zone: *mut sys::pg_tz,
-    time_zone_has_changed: bool,
+    mode: PruneMode,
     num_pruned: [u32; Means::LABELS.len()],
+    /// Whether the session has had another time zone since it was assumed.
+    time_zone_has_changed: bool,
     /// Whether the table that the planner is expanding has lost partitions below its top level.
     has_pruned_below: bool,
     /// The first reason why something that might have pruned more was not used.
     refusal: Option<RefusalReason>,
+    /// This leaves the struct no padding.
+    unused: u8,
 }
 
 /// The children of a [`PlanNode`]: the expression that its refusal is about, and then lists.
@@ -77,6 +82,7 @@ const CONDITIONS: usize = 6;
 const NUM_CHILDREN: usize = 7;
 
 #[derive(Clone, Copy)]
+#[repr(C)]
 struct ComparisonFields {
     column: Column,
     strategy: u32,
@@ -86,11 +92,15 @@ struct ComparisonFields {
     rt_index: sys::Index,
 }
 
-impl Fields for PlanFields {
+const _: () = assert!(offset_of!(PlanFields, unused) + 1 == size_of::<PlanFields>());
+
+// SAFETY: No field is more aligned than the one before it, and the last ends where the struct does.
+unsafe impl Fields for PlanFields {
     const NAME: &CStr = c"pg_amapi PruneAssumptions";
 }
 
-impl Fields for ComparisonFields {
+// SAFETY: It has only integers of four bytes.
+unsafe impl Fields for ComparisonFields {
     const NAME: &CStr = c"pg_amapi PruneComparison";
 }
 
@@ -133,6 +143,7 @@ impl<'a> PruneAssumptions<'a> {
             num_pruned: Default::default(),
             has_pruned_below: false,
             refusal: None,
+            unused: 0,
         };
         Self(PlanNode::new(context, fields, [null_mut(); NUM_CHILDREN]), PhantomData)
     }

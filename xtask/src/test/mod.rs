@@ -57,6 +57,7 @@ const MEMCHECK: &[&str] = &[
     "key_ranges::differential::",
     "lazy_scans::differential::",
     "partition_scan::differential::random_queries_give_stocks_rows_with",
+    "prune_early::check::the_assumptions_survive",
     "prune_early::differential::",
     "prune_early::generic::two_runs",
     "pruning_fixes::differential::",

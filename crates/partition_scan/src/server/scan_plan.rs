@@ -170,7 +170,7 @@ impl<'p> ScanPlan<'p> {
     }
 }
 
-/// A constant with the bytes of these items, or null if there are none.
+/// A constant with the bytes of these items, or null if there are none. They have no padding, since the server prints each byte.
 fn pack<T: Copy>(items: &[T], context: Context) -> *mut sys::Const {
     const { assert!(align_of::<T>() <= HEADER) };
     if items.is_empty() {
