@@ -46,7 +46,7 @@ const FAST_PATHS: &[&str] = &[
     "--skip",
     "lazy_scans::memory",
 ];
-/// Those that reach the most of our unsafe code. A test takes half a minute of a core under Valgrind.
+/// Those that reach the most of our unsafe code. A test takes some 20 s of a core under Valgrind.
 const MEMCHECK: &[&str] = &[
     "routines::conformance::",
     "bulk_locks::holding::a_subtransaction",

@@ -53,7 +53,7 @@ pub enum Part {
     Llvm,
     /// LTO and hardening flags
     Hardened,
-    /// All the in-server tests under Valgrind, which takes over an hour
+    /// All the in-server tests under Valgrind, which takes about an hour
     Valgrind,
     /// A cross build for arm64, under qemu; needs micromamba
     Arm64,
