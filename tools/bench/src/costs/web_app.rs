@@ -16,6 +16,7 @@ use crate::flatten::flatten;
 use crate::meter::Meter;
 use crate::mode::Mode;
 use crate::operations::{self, FRESH, Operation};
+use crate::setup;
 use crate::stats::{Ratio, median};
 use crate::text::read_text;
 use crate::workload::{self, WARM_UP, Workload};
@@ -146,6 +147,11 @@ pub fn time(stock: &Path, patched: &Path) -> Result<Vec<Time>> {
             (contenders(stock, patched)?, operations::split(&script));
         servers.iter_mut().for_each(|it| it.cluster.set("max_locks_per_transaction", "1024"));
         workload::load_everywhere(&Workload::unscripted(&file(setup)), &mut servers)?;
+        // This round is not counted, since it multiplies the rows of today's partition.
+        for Contender { cluster, .. } in &servers {
+            time_each(cluster, &operations, Mode::Simple)?;
+            analyze_what_is_due(cluster)?;
+        }
         for role in ["primary", "standby"] {
             if role == "standby" {
                 operations.retain(Operation::only_reads);
@@ -172,6 +178,7 @@ fn time_cell(
     for _ in 0..ROUNDS {
         for (server, rounds) in servers.iter().zip(&mut times) {
             rounds.push(time_each(&server.cluster, operations, mode)?);
+            analyze_what_is_due(&server.cluster)?;
         }
     }
     let ratio = |server: usize, figure: &dyn Fn(&Vec<f64>) -> f64| {
@@ -195,6 +202,14 @@ fn time_cell(
         }
     };
     Ok([1, 2].map(row).into())
+}
+
+/// Analyzes each table that has grown by a tenth, as autovacuum would if it were not kept out of the times.
+fn analyze_what_is_due(cluster: &Cluster) -> Result<()> {
+    let mut session = setup::superuser(cluster)?;
+    let due = "select format('analyze %s', oid::regclass) from pg_class \
+               where relkind = 'r' and pg_relation_size(oid) > 1.1 * 8192 * relpages and not pg_is_in_recovery()";
+    session.query(due, &[])?.iter().try_for_each(|row| Ok(session.batch_execute(row.get(0))?))
 }
 
 /// The median time of each operation, once it is warm, when one connection runs them in random order.
