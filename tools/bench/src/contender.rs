@@ -65,6 +65,11 @@ pub const CHOICES: [Choice; 8] = [
     },
 ];
 
+/// The baseline of the choice with this name.
+pub fn baseline_of(name: &str) -> Option<&'static str> {
+    CHOICES.iter().find(|it| it.name == name).map(|it| it.baseline)
+}
+
 /// A server to measure.
 pub struct Contender {
     /// Its name in the report.
@@ -78,7 +83,7 @@ pub struct Contender {
 impl Contender {
     /// A new cluster of the install at `prefix`.
     pub fn new(name: &str, prefix: &Path) -> Result<Self> {
-        let baseline = CHOICES.iter().find(|it| it.name == name).map(|it| it.baseline.into());
+        let baseline = baseline_of(name).map(String::from);
         Ok(Self { name: name.into(), cluster: Cluster::new(prefix)?, baseline })
     }
 

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use testbed::cluster::Cluster;
 use testbed::process::Run;
 
-use crate::contender::{CHOICES, Contender};
+use crate::contender::{Contender, baseline_of};
 use crate::meter::{Meter, check_summary};
 use crate::mode::Mode;
 use crate::results::Cell;
@@ -51,8 +51,7 @@ pub fn table(statements: &[Statement]) -> String {
     let servers: Vec<_> = statements[0].times.iter().map(|it| escape(&it.0)).collect();
     let row = |statement: &Statement| {
         let cell = |(server, times): &(String, Vec<f64>)| {
-            let choice = CHOICES.iter().find(|it| it.name == server);
-            let is_slower = choice.is_some_and(|it| statement.is_slower(server, it.baseline));
+            let is_slower = baseline_of(server).is_some_and(|it| statement.is_slower(server, it));
             format!("{:.3}{}", median(times), if is_slower { " **slower**" } else { "" })
         };
         let start = [statement.label(), statement.mode.name().into()];
