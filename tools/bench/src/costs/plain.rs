@@ -13,6 +13,7 @@ use testbed::project_dir;
 use super::{callgrind, workloads};
 use crate::contender::Contender;
 use crate::mode::Mode;
+use crate::setup::superuser;
 use crate::workload::Workload;
 
 /// Each script's `:n` takes eight values that are spread over the table, so that the warm-up opens their partitions.
@@ -104,9 +105,7 @@ pub fn measure(patched: &Path) -> Result<[Vec<Row>; 2]> {
     contenders[0].cluster.set("shared_buffers", "512MB");
     workloads::load(&Workload::unscripted(&setup), &mut contenders)?;
     let cluster = &mut contenders[0].cluster;
-    cluster
-        .connect()?
-        .batch_execute(&format!("set role none; create extension pg_prewarm; {WARM}"))?;
+    superuser(cluster)?.batch_execute(&format!("create extension pg_prewarm; {WARM}"))?;
     let in_vain = IN_VAIN
         .iter()
         .map(|&(query, script, table)| compare(cluster, query, script, [table; 2], RUNS));
@@ -139,8 +138,7 @@ fn compare(
     runs: [u32; 3],
 ) -> Result<Row> {
     let count = |setting, table, runs: [u32; 3]| -> Result<Vec<u64>> {
-        let mut db = cluster.connect()?;
-        db.batch_execute("set role none")?;
+        let mut db = superuser(cluster)?;
         db.batch_execute(&format!("alter system set pg_amapi.prune_early = {setting}"))?;
         db.batch_execute("select pg_reload_conf()")?;
         let script = format!("{PICK}\n{}", script.replace("$table", table));
@@ -168,8 +166,8 @@ pub fn beside_a_writer<T>(
     cluster.set("autovacuum", "on");
     cluster.set("autovacuum_naptime", "10s");
     cluster.start()?;
-    let (mut writer, is_done) = (cluster.connect()?, AtomicBool::new(false));
-    writer.batch_execute("set role none; select pg_stat_reset()")?;
+    let (mut writer, is_done) = (superuser(cluster)?, AtomicBool::new(false));
+    writer.batch_execute("select pg_stat_reset()")?;
     let row = std::thread::scope(|scope| {
         let writing = scope.spawn(|| {
             while !is_done.load(Relaxed) {
